@@ -1,0 +1,1 @@
+"""Timings and long trials. `python -m benchmarks` runs them all."""

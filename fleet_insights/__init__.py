@@ -1,0 +1,1 @@
+"""Periodic customer segments, portraits and recommendations."""

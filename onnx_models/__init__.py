@@ -1,0 +1,1 @@
+"""The trained models, their manifests and cards, and the code that feeds and runs them."""
