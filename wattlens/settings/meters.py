@@ -1,0 +1,167 @@
+"""`[[meters]]`: where each meter publishes, how to read it, and what is known about its home."""
+
+import re
+from collections.abc import Iterable, Set
+from datetime import datetime, tzinfo
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from wattlens.settings._section import Section
+
+METER = "{meter}"
+METER_ID_RULE = "1 to 64 letters, digits, inner spaces or _-.:@, starting with a letter, digit or _"
+HOME_KEYS = frozenset({"timezone", "appliances", "location", "has"})
+_METER_ID = re.compile(r"\w[\w .:@-]{0,63}(?<! )")
+
+Format = Literal[
+    "json",
+    "custom",
+    "amsleser",
+    "dsmr_reader",
+    "emonhub",
+    "esphome",
+    "glow",
+    "ha_statestream",
+    "shelly_gen1",
+    "shelly_gen2",
+    "tasmota",
+    "tasmota_sml",
+    "victron",
+    "zigbee2mqtt",
+]
+
+
+def is_meter_id(text: str) -> bool:
+    """Whether `text` follows METER_ID_RULE, which keeps ids safe in topics, tags and spreadsheets."""
+    return _METER_ID.fullmatch(text) is not None
+
+
+def parse_zone(name: str) -> tzinfo:
+    """The zone for a name such as `Europe/London`, or for a fixed offset such as `+01:00`."""
+    try:
+        if name.startswith(("+", "-")):
+            return datetime.strptime(name, "%z").tzinfo or ZoneInfo("UTC")
+        return ZoneInfo(name)
+    except (ValueError, KeyError, OSError):
+        raise ValueError(f"{name!r} is not a time zone; write one like Europe/London or +01:00") from None
+
+
+def _check_id(text: str) -> str:
+    if not is_meter_id(text):
+        raise ValueError(f"a meter id is {METER_ID_RULE}")
+    return text
+
+
+def _check_zone(name: str) -> str:
+    parse_zone(name)
+    return name
+
+
+def _check_topic(topic: str) -> str:
+    levels = topic.removesuffix("/#").split("/")
+    if any(level not in ("+", METER) and re.search(r"[+#{}\x00]", level) for level in levels):
+        raise ValueError(
+            f"+ and {METER} must each fill a whole topic level, and # can only end a longer topic"
+        )
+    if levels.count(METER) > 1:
+        raise ValueError(f"{METER} can stand only once in a topic")
+    if levels[0] == "$share":
+        raise ValueError(
+            "a shared subscription would split a meter's readings; divide meters by topic instead"
+        )
+    return topic
+
+
+def _split_path(path: object) -> object:
+    if isinstance(path, str):
+        return path.split(".") if path else ()
+    return (path,) if isinstance(path, int) else path
+
+
+def _as_source(given: object) -> object:
+    return given if isinstance(given, dict | Source) else {"path": given}
+
+
+Topic = Annotated[str, Field(min_length=1), AfterValidator(_check_topic)]
+KeyPath = Annotated[tuple[str | int, ...], BeforeValidator(_split_path)]
+
+
+class Source(Section):
+    """Where one number is: a path into the payload, and a topic below the meter's if it has its own."""
+
+    path: KeyPath = ()
+    topic: Annotated[str, Field(pattern=r"^[^+#{}]+$")] | None = None
+
+
+_Source = Annotated[Source, BeforeValidator(_as_source)]
+
+
+class MeterSettings(Section):
+    """One `[[meters]]` entry. With neither `topic` nor `format`, it amends the meter that `id` names."""
+
+    format: Format = "json"
+    topic: Topic | None = None
+    id: Annotated[str, AfterValidator(_check_id)] | None = None
+
+    timezone: Annotated[str, AfterValidator(_check_zone)] | None = None
+    appliances: tuple[str, ...] | None = None
+    location: tuple[str, ...] = ()  # address levels, widest first
+    has: tuple[str, ...] = ()  # catalogue items or equipment, such as "heat_pump"
+    send_on_change: bool | None = None
+    availability_topic: Topic | None = None
+
+    channels: Annotated[tuple[int | str, ...], Field(min_length=1)] | None = None
+    quantity: Literal["power", "energy_import"] | None = None
+    power_path: _Source | None = None
+    phases: tuple[_Source, ...] = ()
+    export_path: _Source | None = None
+    energy_import_path: _Source | None = None
+    tariffs: tuple[_Source, ...] = ()
+    time_path: KeyPath | None = None
+    power_unit: Literal["mW", "W", "kW", "MW"] | None = None
+    energy_unit: Literal["Wh", "kWh", "MWh"] | None = None
+    invert: bool = False
+    total_is_import: bool = True
+
+    @property
+    def zone(self) -> tzinfo | None:
+        """The meter's own zone, if it sets one."""
+        return parse_zone(self.timezone) if self.timezone else None
+
+    @property
+    def subscribes(self) -> bool:
+        """Whether the entry finds meters, rather than amending one."""
+        return bool({"topic", "format"} & self.model_fields_set)
+
+    def amended(self, other: "MeterSettings", keys: Set[str] | None = None) -> "MeterSettings":
+        """These settings, with the keys that `other` sets (of `keys`, if given) taken from it."""
+        given = other.model_fields_set if keys is None else other.model_fields_set & keys
+        return self.model_copy(update={key: getattr(other, key) for key in given})
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        faults = {
+            "give a format or a topic, or the id of the meter to amend": not (self.subscribes or self.id),
+            'format "custom" needs a topic': self.format == "custom" and not self.topic,
+            "a location belongs to one meter, so give its id": self.location and not self.id,
+            "give power_path or phases, not both": self.power_path and self.phases,
+            "give energy_import_path or tariffs, not both": self.energy_import_path and self.tariffs,
+            "export_path needs power_path or phases": self.export_path
+            and not (self.power_path or self.phases),
+            "a channel is listed twice": self.channels and len(set(self.channels)) < len(self.channels),
+        }
+        for fault, found in faults.items():
+            if found:
+                raise ValueError(fault)
+        return self
+
+
+def named_meters(meters: Iterable[MeterSettings]) -> dict[str, MeterSettings]:
+    """The settings of each meter that has an `id`; where entries share one, later keys win."""
+    named: dict[str, MeterSettings] = {}
+    for entry in meters:
+        if entry.id:
+            named[entry.id] = named[entry.id].amended(entry) if entry.id in named else entry
+    return named
