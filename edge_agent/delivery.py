@@ -1,0 +1,171 @@
+"""Moves results from the local store to InfluxDB. A row is deleted only after InfluxDB has confirmed it."""
+
+import logging
+import re
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from wattlens.results import Point
+from wattlens.settings.influxdb import InfluxSettings
+from wattlens.stores import LocalStore
+from wattlens.stores.influx import MAX_LINES, InfluxStore
+from wattlens.stores.influx_http import InfluxError
+from wattlens.stores.lines import encode_blocks, encode_points, measurement_of, meter_of
+
+_log = logging.getLogger(__name__)
+
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S, _LONGEST_RETRY_AFTER_S = 0.5, 30.0, 3600.0
+# In the order of sending. The refused come in small batches, because they may be refused one by one again.
+_BATCH_ROWS = {"energy": MAX_LINES, "points": 5000, "power": MAX_LINES // 150, "refused": 500}
+_LINE_FAULTS = (400, 413, 422)
+_DROPPED = re.compile(r"dropped=(\d+)")
+_EXPIRED = re.compile(r"(beyond|outside) retention policy")
+_LOG_EVERY_S = 60
+
+
+@dataclass
+class _Pause:
+    length_s: float = 0
+    until_s: float = 0
+
+
+class Delivery:
+    """Only `add_live` may be called from another thread."""
+
+    def __init__(
+        self, settings: InfluxSettings, store: LocalStore, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._settings, self._store, self._clock = settings, store, clock
+        self.influx = InfluxStore(settings)
+        self._cursors = dict.fromkeys(_BATCH_ROWS, 0)
+        self._unsettled_rows = 0
+        self._set_aside: list[tuple[str, str]] = []
+        # What an earlier run set aside gets one more try: the cause may have been mended.
+        self._last_refused_id = store.value("SELECT max(id) FROM refused") or 0
+        self._arriving_live: deque[str] = deque(maxlen=MAX_LINES)
+        self._live: list[str] = []
+        self._pauses: defaultdict[str, _Pause] = defaultdict(_Pause)
+        self._retry_after_s = 0.0
+        self._logged_s: dict[str, float] = {}
+        self.refused_lines = self.failed_requests = 0
+
+    def add_live(self, points: Iterable[Point]) -> None:
+        self._arriving_live.extend(encode_points(points))
+
+    def send_some(self) -> bool:
+        """Send the live values, then one batch of what matters most. False if no batch went."""
+        self._live += [self._arriving_live.popleft() for _ in range(len(self._arriving_live))]
+        del self._live[:-MAX_LINES]
+        if self._live and self._may_send("power_live") and self._send("power_live", self._live) is not None:
+            self._live = []
+        for table in filter(self._may_send, _BATCH_ROWS):
+            last_id, lines = self._next_batch(table)
+            if last_id > self._cursors[table] and (refused := self._send(table, lines)) is not None:
+                self._unsettled_rows += last_id - self._cursors[table]
+                self._cursors[table] = last_id
+                self._set_aside += refused
+                return True
+        return False
+
+    def hurry(self) -> None:
+        """End the pauses that are our own choice. The server's Retry-After still holds."""
+        for pause in self._pauses.values():
+            pause.until_s = 0
+
+    @property
+    def should_settle(self) -> bool:
+        return bool(self._set_aside) or self._unsettled_rows >= 5000
+
+    def settle(self) -> None:
+        """Delete what is confirmed. This can wait, to spare the disk: sending it again does no harm."""
+        if not self._unsettled_rows:
+            return
+        with self._store.transaction() as connection:
+            for table, cursor in self._cursors.items():
+                connection.execute(f"DELETE FROM {table} WHERE id <= ?", (cursor,))
+            rows = [(meter_of(line), line, reason) for line, reason in self._set_aside]
+            connection.executemany("INSERT INTO refused (meter, line, reason) VALUES (?, ?, ?)", rows)
+        self._unsettled_rows, self._set_aside = 0, []
+
+    def waiting_rows(self) -> int:
+        """From the ids, because counting a long queue is slow. A replaced row counts twice."""
+        query = "SELECT (SELECT max(id) FROM {0}) - (SELECT min(id) FROM {0} WHERE id > ?) + 1"
+        tables = ("energy", "points", "power")
+        return sum(self._store.value(query.format(table), self._cursors[table]) or 0 for table in tables)
+
+    def _next_batch(self, table: str) -> tuple[int, list[str]]:
+        cursor, limit = self._cursors[table], _BATCH_ROWS[table]
+        if table == "points":
+            last_id, points = self._store.points_after(cursor, limit)
+            return last_id, encode_points(points)
+        if table == "refused":
+            query = "SELECT id, line FROM refused WHERE id > ? AND id <= ? ORDER BY id LIMIT ?"
+            rows = self._store.connection.execute(query, (cursor, self._last_refused_id, limit)).fetchall()
+            return rows[-1][0] if rows else cursor, [line for _, line in rows]
+        last_id, blocks = self._store.blocks_after(table, cursor, limit)
+        return last_id, encode_blocks(table, blocks)
+
+    def _may_send(self, name: str) -> bool:
+        pause = self._pauses[self._settings.database_of(name)]
+        return self._clock() >= max(pause.until_s, self._retry_after_s)
+
+    def _send(self, name: str, lines: list[str]) -> list[tuple[str, str]] | None:
+        """The refused lines with their reasons, or None if the batch must be sent again."""
+        batches: dict[str, list[str]] = defaultdict(list)
+        if name in ("points", "refused"):
+            for line in lines:
+                batches[self._settings.database_of(measurement_of(line))].append(line)
+        elif lines:
+            batches[self._settings.database_of(name)] = lines
+        # Each database backs off by itself, so a missing bucket for detail does not hold up energy.
+        pause = self._pauses[self._settings.database_of(name)]
+        try:
+            refused = [found for batch in batches.items() for found in self._sift(*batch, is_whole=True)]
+        except InfluxError as error:
+            self.failed_requests += 1
+            pause.length_s = min(max(2 * pause.length_s, _FIRST_PAUSE_S), _LONGEST_PAUSE_S)
+            pause.until_s = self._clock() + pause.length_s
+            self._retry_after_s = self._clock() + min(error.retry_after_s, _LONGEST_RETRY_AFTER_S)
+            self._warn("failure", f"{error}. Results wait on disk.")
+            return None
+        if pause.length_s:
+            _log.info("InfluxDB takes writes again")
+            pause.length_s = 0
+        if refused:
+            self.refused_lines += len(refused)
+            self._warn("refusal", f"InfluxDB refused {len(refused)} lines, now set aside: {refused[0][1]}")
+        return refused
+
+    def _sift(self, database: str, lines: list[str], is_whole: bool = False) -> list[tuple[str, str]]:
+        """Halve a refused batch until each bad line is alone. 2.x and 3 store nothing of such a batch."""
+        try:
+            self.influx.send(database, lines)
+        except InfluxError as error:
+            if error.status not in _LINE_FAULTS or (is_whole and self._refuses_everything(error.status)):
+                raise
+            found = _DROPPED.search(error.reason)
+            dropped = int(found[1]) if found else 0
+            if dropped and _EXPIRED.search(error.reason):  # the rest are stored, and these never can be
+                self.refused_lines += dropped
+                self._warn("expiry", f"{dropped} points were older than InfluxDB's {database} keeps")
+                return []
+            if len(lines) in (1, dropped):
+                return [(line, error.reason) for line in lines]
+            half = len(lines) // 2
+            return self._sift(database, lines[:half]) + self._sift(database, lines[half:])
+        return []
+
+    def _refuses_everything(self, status: int) -> bool:
+        """As an HTTPS port does with plain HTTP. The lines are then not at fault."""
+        try:
+            self.influx.http.ping()
+        except InfluxError as error:
+            return error.status == status
+        return False
+
+    def _warn(self, kind: str, message: str) -> None:
+        if self._clock() >= self._logged_s.get(kind, -_LOG_EVERY_S) + _LOG_EVERY_S:
+            self._logged_s[kind] = self._clock()
+            _log.warning("%s", message)

@@ -1,0 +1,135 @@
+"""The thread that looks after the local store: it sends results on, and keeps the disk bounded."""
+
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import ExitStack, closing, suppress
+from typing import TYPE_CHECKING, Self
+
+from wattlens.results import Point
+from wattlens.settings import Settings
+from wattlens.stores import LocalStore, StoreError, retention
+
+if TYPE_CHECKING:
+    from edge_agent.delivery import Delivery
+
+_log = logging.getLogger(__name__)
+
+_POLL_S = 0.5
+_BOUND_EVERY_S = 2
+_TIDY_EVERY_S = 600
+_LOG_EVERY_S = 60
+_DRAIN_S = 5
+
+
+class Outbox:
+    """Use it as a context manager. It finds what the agent commits by itself."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._delivery: Delivery | None = None
+        with ExitStack() as opened:
+            self._store = opened.enter_context(LocalStore(settings.state_dir))
+            # A lost deletion is only done again; and live values must not wait while the agent writes.
+            self._store.connection.execute("PRAGMA synchronous = NORMAL")
+            self._store.connection.execute("PRAGMA busy_timeout = 250")
+            if settings.influxdb:
+                from edge_agent import delivery  # the client costs 18 MB, so only when it is used
+
+                self._delivery = delivery.Delivery(settings.influxdb, self._store)
+                opened.enter_context(closing(self._delivery.influx))
+            self._opened = opened.pop_all()
+        self._wake = threading.Event()
+        self._stop_by_s: float | None = None
+        self._thread = threading.Thread(target=self._run, name="outbox", daemon=True)
+        self._next_bound_s = self._next_tidy_s = self._next_log_s = 0.0
+        self._unlogged: Counter[str] = Counter()
+        self._dropped_rows = self._used_bytes = self._waiting_rows = 0
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Send for a few seconds more. What is left then waits on disk for the next run."""
+        self._stop_by_s = time.monotonic() + _DRAIN_S
+        self._wake.set()
+        self._thread.join(_DRAIN_S + 1)
+
+    @property
+    def alive(self) -> bool:
+        return self._thread.is_alive()
+
+    def send_live(self, points: Iterable[Point]) -> None:
+        """Send `power_live` points at once. They never touch the disk; an outage keeps only the newest."""
+        if self._delivery:
+            self._delivery.add_live(points)
+            self._wake.set()
+
+    def health(self) -> dict[str, float]:
+        """Fields for the `agent` point. The counts run from the agent's start."""
+        return {
+            "store_mb": self._used_bytes / 1e6,
+            "dropped_rows": self._dropped_rows + self._unlogged.total(),
+            "outbox_rows": self._waiting_rows,
+            "refused_lines": self._delivery.refused_lines if self._delivery else 0,
+            "failed_writes": self._delivery.failed_requests if self._delivery else 0,
+        }
+
+    def _run(self) -> None:
+        with self._opened, self._store.explaining_errors():
+            if self._delivery:
+                with suppress(StoreError):  # the first write will say what is wrong
+                    for database in self._delivery.influx.databases:
+                        self._delivery.influx.create_database(database)
+            while self._stop_by_s is None:
+                self._wake.clear()
+                busy = self._delivery and self._delivery.send_some()
+                self._look_after_store()
+                if not busy and self._stop_by_s is None:
+                    self._wake.wait(_POLL_S)
+            if self._delivery:
+                self._delivery.hurry()
+                while time.monotonic() < self._stop_by_s and self._delivery.send_some():
+                    pass
+            self._next_bound_s = self._next_tidy_s = self._next_log_s = 0
+            self._look_after_store()
+
+    def _look_after_store(self) -> None:
+        now_s = time.monotonic()
+        if now_s < self._next_bound_s:
+            return
+        self._next_bound_s = now_s + _BOUND_EVERY_S
+        bound_bytes = retention.bound_bytes(self._store, self._settings.storage)
+        # The agent holds the lock, or the disk is full, which the agent reports: try again next time.
+        with suppress(StoreError):
+            self._tidy(now_s, is_urgent=retention.used_bytes(self._store) > bound_bytes)
+            retention.shed(self._store, bound_bytes, self._unlogged)
+        self._used_bytes = retention.used_bytes(self._store)
+        self._waiting_rows = self._delivery.waiting_rows() if self._delivery else 0
+        if now_s >= self._next_log_s and (self._unlogged or self._used_bytes > 1.1 * bound_bytes):
+            self._next_log_s = now_s + _LOG_EVERY_S
+            self._log_loss(bound_bytes)
+
+    def _tidy(self, now_s: float, is_urgent: bool) -> None:
+        """Delete what nobody will miss."""
+        is_due = is_urgent or now_s >= self._next_tidy_s
+        if self._delivery:
+            if is_due or self._delivery.should_settle:
+                self._delivery.settle()
+        elif is_due and retention.expire(self._store, self._settings.storage, time.time()):
+            return  # there may be more
+        if is_due:
+            self._next_tidy_s = now_s + _TIDY_EVERY_S
+
+    def _log_loss(self, bound_bytes: float) -> None:
+        lost = ", ".join(f"{count} of {name}" for name, count in self._unlogged.items())
+        _log.error(
+            "the local store is at its bound of %.0f MB, and %s; raise storage.max_mb, or free disk space",
+            bound_bytes / 1e6,
+            f"its oldest rows were dropped: {lost}" if lost else "has not been able to shrink",
+        )
+        self._dropped_rows += self._unlogged.total()
+        self._unlogged = Counter()

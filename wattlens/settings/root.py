@@ -1,0 +1,32 @@
+"""The whole settings file."""
+
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from pydantic import Field
+
+from wattlens.settings._section import Section, SettingsPath
+from wattlens.settings.agent import AgentSettings
+from wattlens.settings.home_assistant import HomeAssistantSettings
+from wattlens.settings.influxdb import InfluxSettings
+from wattlens.settings.insights import InsightsSettings
+from wattlens.settings.meters import MeterSettings
+from wattlens.settings.mqtt import MqttSettings
+from wattlens.settings.storage import StorageSettings
+from wattlens.settings.tariff import TariffSettings
+from wattlens.settings.theft import FeederSettings, TheftSettings
+
+
+class Settings(Section):
+    state_dir: SettingsPath = Field(Path("wattlens-state"), validate_default=True)
+    timezone: ZoneInfo = ZoneInfo("UTC")
+    mqtt: MqttSettings = MqttSettings()
+    meters: tuple[MeterSettings, ...] = ()
+    agent: AgentSettings = Field(default_factory=AgentSettings)
+    influxdb: InfluxSettings | None = None
+    storage: StorageSettings = StorageSettings()
+    home_assistant: HomeAssistantSettings = HomeAssistantSettings()
+    theft: TheftSettings = TheftSettings()
+    feeders: tuple[FeederSettings, ...] = ()
+    insights: InsightsSettings = InsightsSettings()
+    tariff: TariffSettings = TariffSettings()
