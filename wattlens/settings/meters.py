@@ -110,7 +110,7 @@ class MeterSettings(Section):
     location: tuple[str, ...] = ()  # address levels, widest first
     has: tuple[str, ...] = ()  # catalogue items or equipment, such as "heat_pump"
     send_on_change: bool | None = None
-    availability_topic: Topic | None = None
+    availability_topic: Annotated[Topic, Field(pattern=r"^[^+#]+$")] | None = None
 
     channels: Annotated[tuple[int | str, ...], Field(min_length=1)] | None = None
     quantity: Literal["power", "energy_import"] | None = None

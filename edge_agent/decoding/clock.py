@@ -1,0 +1,101 @@
+"""A device's times as UTC: epoch numbers, zones, the hour that repeats, and clocks that are wrong."""
+
+from datetime import UTC, datetime, tzinfo
+
+from edge_agent.decoding.payload import to_number
+
+EARLIEST_MS = 946_684_800_000  # the year 2000
+MAX_AHEAD_MS = 3_600_000
+FIRST_EPOCH_MS = 1e11  # as seconds this is the year 5138, and as milliseconds 1973
+_LATEST_MS = 3_471_292_800_000  # the year 2080: the only bound while the gateway's own clock is unset
+_LIVE_MS = 120_000
+_NEXT_MS = 900_000
+_QUARTER_HOUR_MS = 900_000
+_DOUBT_MS = 60_000
+
+
+class Clock:
+    """What is known of one meter's clock."""
+
+    __slots__ = ("on_factory_zone", "received_ms", "stepped_ms", "time_ms")
+
+    def __init__(self, time_ms: int = 0, received_ms: int = 0) -> None:
+        self.time_ms = time_ms  # the last usable time; 0 before the first
+        self.received_ms = received_ms  # when that arrived
+        self.stepped_ms = 0  # how far the gateway's clock has been seen to step back
+        self.on_factory_zone: bool | None = None
+
+    def read(
+        self, value: object, zone: tzinfo | None, factory: tzinfo | None, received_ms: int
+    ) -> int | None:
+        """The time in epoch milliseconds, or None if it is unreadable or impossible.
+
+        A time without an offset is in `zone`, unless only the device's `factory` zone makes sense of it.
+        """
+        time_ms = self._parse(value, zone, factory, received_ms)
+        if time_ms is None or time_ms < EARLIEST_MS:
+            return None
+        if received_ms < self.received_ms - _LIVE_MS and self._follows(time_ms):
+            self.stepped_ms = self.received_ms - received_ms + _LIVE_MS
+        latest_ms = received_ms + MAX_AHEAD_MS + self.stepped_ms if received_ms >= EARLIEST_MS else _LATEST_MS
+        if time_ms > latest_ms:
+            return None
+        self.time_ms, self.received_ms = time_ms, received_ms
+        return time_ms
+
+    def may_be_behind(self, received_ms: int) -> bool:
+        """Whether this may be a backlog, where one reading dated now would make all the rest too late."""
+        return self.received_ms - self.time_ms > _LIVE_MS and 0 <= received_ms - self.received_ms < _DOUBT_MS
+
+    def _parse(
+        self, value: object, zone: tzinfo | None, factory: tzinfo | None, received_ms: int
+    ) -> int | None:
+        if (number := to_number(value)) is not None:
+            return round(number * 1000 if 0 < number < FIRST_EPOCH_MS else number)
+        if not isinstance(value, str) or len(value) < len("2000-01-01 00:00"):
+            return None
+        try:
+            time = datetime.fromisoformat(value)
+            if time.tzinfo:
+                return _to_ms(time)
+            if zone is None:
+                return _by_arrival(time, received_ms)
+            home_ms = self._in_zone(time, zone, received_ms)
+            if not factory:
+                return home_ms
+            return self._home_or_factory(home_ms, self._in_zone(time, factory, received_ms), received_ms)
+        except (ValueError, OverflowError):
+            return None
+
+    def _in_zone(self, wall: datetime, zone: tzinfo, received_ms: int) -> int:
+        """Of the two readings of a repeated hour, take the one that follows on, or else the likelier."""
+        return min(
+            (_to_ms(wall.replace(tzinfo=zone, fold=fold)) for fold in (0, 1)),
+            key=lambda ms: (ms > received_ms + _LIVE_MS, not self._follows(ms), abs(received_ms - ms)),
+        )
+
+    def _home_or_factory(self, home_ms: int, factory_ms: int, received_ms: int) -> int:
+        """Keep to one zone while its times follow on, since a backlog can look like an offset."""
+        first, self.on_factory_zone = self.on_factory_zone is None, bool(self.on_factory_zone)
+        kept_ms, other_ms = (factory_ms, home_ms) if self.on_factory_zone else (home_ms, factory_ms)
+        broken = not self._follows(kept_ms) or kept_ms > received_ms + _LIVE_MS
+        resumes = first and self._follows(other_ms) and abs(received_ms - kept_ms) > _LIVE_MS
+        if broken and kept_ms != other_ms and (abs(received_ms - other_ms) <= _LIVE_MS or resumes):
+            self.on_factory_zone = not self.on_factory_zone
+            return other_ms
+        return kept_ms
+
+    def _follows(self, time_ms: int) -> bool:
+        return abs(time_ms - self.time_ms) <= _NEXT_MS
+
+
+def _by_arrival(wall: datetime, received_ms: int) -> int:
+    """With no zone at all: the offset that makes the time match its arrival, or else UTC."""
+    wall_ms = _to_ms(wall.replace(tzinfo=UTC))
+    offset_ms = round((wall_ms - received_ms) / _QUARTER_HOUR_MS) * _QUARTER_HOUR_MS
+    fits = abs(offset_ms) <= 14 * 3_600_000 and abs(wall_ms - offset_ms - received_ms) <= _LIVE_MS
+    return wall_ms - offset_ms if fits else wall_ms
+
+
+def _to_ms(time: datetime) -> int:
+    return round(time.timestamp() * 1000)

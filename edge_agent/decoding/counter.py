@@ -1,0 +1,51 @@
+"""Telling an energy counter's glitches from its resets."""
+
+_SLACK_KWH = 50.0
+_HOME_KW = 100.0
+_CONFIRMATIONS = 3
+
+
+class Counter:
+    """One meter's import counter. A fall or a leap is held back until the counter climbs on from there."""
+
+    __slots__ = ("_doubted", "_kwh", "_limit_kw", "_time_ms")
+
+    def __init__(self, kwh: float | None = None, time_ms: int = 0) -> None:
+        self._kwh, self._time_ms = kwh, time_ms
+        self._limit_kw = _HOME_KW
+        self._doubted: tuple[tuple[float, int], ...] = ()
+
+    def screen(self, kwh: float, time_ms: int) -> tuple[float | None, bool]:
+        """The value if it can be trusted, and whether the counter starts anew with it."""
+        reset = False
+        if self._kwh is not None:
+            hours = abs(time_ms - self._time_ms) / 3_600_000
+            plausible = abs(kwh - self._kwh) <= _SLACK_KWH + self._limit_kw * hours
+            if plausible and time_ms < self._time_ms and 0 < kwh <= self._kwh:
+                return kwh, False  # late, or delivered again
+            if kwh < self._kwh or not plausible:
+                if not self._confirms(kwh, time_ms):
+                    return None, False
+                reset = True
+        self._kwh, self._time_ms, self._doubted = kwh, time_ms, ()
+        return kwh, reset
+
+    def _confirms(self, kwh: float, time_ms: int) -> bool:
+        if not self._doubted or kwh < self._doubted[-1][0]:
+            self._doubted = ((kwh, time_ms),)
+        elif kwh > self._doubted[-1][0]:  # a counter stuck at zero confirms nothing
+            self._doubted = (*self._doubted[1 - _CONFIRMATIONS :], (kwh, time_ms))
+        if len(self._doubted) < _CONFIRMATIONS:
+            return False
+        # A feeder's meter climbs faster than any home's. Its slowest step is the one that no glitch made.
+        rates_kw = [
+            (after_kwh - before_kwh) * 3_600_000 / max(after_ms - before_ms, 1000)
+            for (before_kwh, before_ms), (after_kwh, after_ms) in zip(
+                self._doubted, self._doubted[1:], strict=False
+            )
+        ]
+        limit_kw = max(_HOME_KW, 4 * min(rates_kw))
+        if max(rates_kw) > 100 * limit_kw:
+            return False
+        self._limit_kw = limit_kw
+        return True

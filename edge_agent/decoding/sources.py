@@ -1,0 +1,85 @@
+"""One `[[meters]]` entry as topics: where it listens, and what it calls the meters that it finds."""
+
+import re
+from datetime import tzinfo
+
+from edge_agent.decoding.decoder import Profile
+from edge_agent.decoding.families import FAMILIES
+from edge_agent.decoding.sensors import sensor_stem
+from edge_agent.decoding.topics import below, fits, split_base
+from wattlens.settings.meters import METER, MeterSettings
+
+_CHANNEL = re.compile(r"/(?:emeter/|status/em1(?:data)?:)(\d+)")
+
+
+class Source:
+    """The entry's topic may be a device's own, or any one of the topics that its family has below that."""
+
+    def __init__(self, entry: MeterSettings, zone: tzinfo | None) -> None:
+        self.family = family = FAMILIES[entry.format]
+        topic = (entry.topic or family.base).removesuffix("/#")
+        if entry.id:
+            topic = topic.replace(METER, entry.id)
+        self.base = (split_base(topic, family.topics) if entry.topic else None) or topic
+        self.levels = self.base.split("/")
+        self.one_device = not {"+", METER} & set(self.levels)
+
+        implied: dict[str, object] = {}
+        if entry.send_on_change is None:
+            implied["send_on_change"] = family.send_on_change
+        if not entry.channels and (channel := _CHANNEL.match(topic, len(self.base))) and channel[1] != "0":
+            implied["channels"] = (int(channel[1]),)
+        named_sensor = family.sensors and self.levels[-1] not in ("+", METER)
+        layout = family.layout(self.levels[-1], ())
+        if named_sensor and not entry.quantity and (layout.needs_unit or not layout.topics):
+            implied["quantity"] = "energy_import" if entry.energy_unit else "power"
+        self.settings = entry.model_copy(update=implied)
+        self.profile = Profile.of(self.settings, self.levels[-1], zone)
+
+    @property
+    def value_topics(self) -> list[str]:
+        layout = self.profile.layout
+        endings = layout.topics | set(layout.advice)
+        if not self.one_device:  # a device's name or its own settings may call for others
+            endings |= set(self.family.topics)
+        return [below(self.base, ending) for ending in sorted(endings)]
+
+    @property
+    def status_topic(self) -> str | None:
+        if own := self.settings.availability_topic:
+            return own.replace(METER, self.settings.id or METER)
+        return below(self.base, self.family.status) if self.family.status else self.family.hub_status
+
+    @property
+    def serial_topic(self) -> str | None:
+        return below(self.base, self.family.keepalive) if self.family.keepalive else None
+
+    def shared_status(self, levels: list[str]) -> str | None:
+        """The status topic of the device with these levels, unless that topic names its meter."""
+        pattern = self.status_topic
+        if not pattern or (METER in pattern and not self.family.sensors):
+            return None
+        if self.family.status and not self.settings.availability_topic:
+            return below("/".join(levels), self.family.status)
+        return pattern.replace(METER, levels[self.levels.index(METER)]) if METER in self.levels else pattern
+
+    def named_by_status(self, topic: str) -> str:
+        """The meter that a message on the status topic is about; empty if the topic does not tell."""
+        pattern = (self.status_topic or "").split("/")
+        return self.settings.id or (topic.split("/")[pattern.index(METER)] if METER in pattern else "")
+
+    def name(self, levels: list[str]) -> str:
+        """The id of the meter whose device's own topic has these levels."""
+        usual = self.family.base.split("/")
+        chosen = self.settings.id or (METER in self.levels and levels[self.levels.index(METER)])
+        if chosen:
+            name = chosen
+        elif METER in usual and len(usual) == len(levels) and fits(usual, levels):
+            name = levels[usual.index(METER)]
+        else:
+            name = "-".join(levels[:-2] if self.family.sensors and METER in usual else levels)
+        if not self.family.sensors or (chosen and self.levels[-1] != "+"):
+            return name
+        # Each group of sensors is a meter of its own, so that a plug is never mistaken for the mains.
+        device = name if chosen or METER in usual else ""
+        return "-".join(filter(None, [device, sensor_stem(levels[-1])])) or "home"
