@@ -37,6 +37,8 @@ class Trace:
             times_ms, power_w = times_ms[order], power_w[order]
         self.times_ms, self.power_w = times_ms, power_w
         self._on_change = on_change
+        # A meter that sends on change misses no step, however seldom it speaks.
+        self._slowest_ms = 60_000 if on_change else _LONGEST_PERIOD_MS
         slots = times_ms // SLOT_MS
         last = _last_of_each(slots)
         self._slots, self._last_ms, self._last_w = slots[last], times_ms[last], power_w[last]
@@ -44,15 +46,15 @@ class Trace:
         self._gaps_ms = self._last_ms[1:] - self._last_ms[:-1]
 
         hold_ms = np.full(len(last), _HOLD_ON_CHANGE_MS if on_change else _HOLD_MS)
-        before_gap = (self._gaps_ms > _HOLD_MS).nonzero()[0]
-        if len(before_gap):
-            by_period_ms = _HOLD_PERIODS * self._period_ms(before_gap)
-            hold_ms[before_gap] = np.maximum(hold_ms[before_gap], by_period_ms)
+        before_gap = np.append(self._gaps_ms > _HOLD_MS, True).nonzero()[0]
+        periods_ms = self._period_ms(before_gap)
+        self._newest_period_ms = int(periods_ms[-1])
+        hold_ms[before_gap] = np.maximum(hold_ms[before_gap], _HOLD_PERIODS * periods_ms)
         self._held_to = -(-(self._last_ms + hold_ms) // SLOT_MS)
 
     def end_after_one_period(self) -> None:
         """Take the last reading for the end of a recording, which nothing says is held any further."""
-        period_ms = SLOT_MS if self._on_change else self._period_ms(np.array([len(self._gaps_ms)]))[0]
+        period_ms = SLOT_MS if self._on_change else self._newest_period_ms
         self._held_to[-1] = self._slots[-1] + max(1, round(period_ms / SLOT_MS))
 
     def mains_w(self, first_slot: int, end_slot: int) -> Floats:
@@ -66,10 +68,13 @@ class Trace:
     def period_s(self, intervals: Ints) -> Floats:
         """The usual time between readings, as of the end of each 15-minute interval."""
         source = self._slots.searchsorted((intervals + 1) * INTERVAL_SLOTS) - 1
-        period_ms = np.maximum(self._period_ms(np.maximum(source, 0)), SLOT_MS)
-        # A meter that sends on change misses no step, however seldom it speaks.
-        period_ms = np.minimum(period_ms, 60_000) if self._on_change else period_ms
+        period_ms = np.clip(self._period_ms(np.maximum(source, 0)), SLOT_MS, self._slowest_ms)
         return (period_ms / 1000).astype(np.float32)
+
+    @property
+    def newest_period_s(self) -> float:
+        """The usual time between readings, as of the last; 0 if that is the only one."""
+        return min(self._newest_period_ms, self._slowest_ms) / 1000
 
     def stretches(self, split_slots: int) -> list[tuple[int, int]]:
         """The first and end slot of each run of known slots, with gaps of up to `split_slots` left inside."""
