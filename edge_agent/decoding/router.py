@@ -51,7 +51,7 @@ class Router:
             raise WattlensError(
                 'the settings name no meter; add a [[meters]] table with, say, format = "tasmota"'
             )
-        self._zone, self._recall = zone, recall
+        self.zone, self._recall = zone, recall
         self._homes = named_meters(entries)
         self._amendments = named_meters(entry for entry in entries if not entry.subscribes)
         self._values, self._statuses, self._serials = (
@@ -91,7 +91,7 @@ class Router:
             return known.settings
         home = self._homes.get(meter)
         if home and home.subscribes:
-            return self._amended(Source(home, self._zone).settings, meter)
+            return self._amended(Source(home, self.zone).settings, meter)
         patterns = (source for source in self.sources if not source.settings.id)
         return self._amended(next(patterns, self.sources[0]).settings, meter)
 
@@ -172,7 +172,7 @@ class Router:
 
     def _profile(self, source: Source, meter: str, device_name: str) -> Profile:
         if source.family.by_name or meter in self._homes:
-            return Profile.of(self._amended(source.settings, meter), device_name, self._zone)
+            return Profile.of(self._amended(source.settings, meter), device_name, self.zone)
         return source.profile
 
     def _availability(

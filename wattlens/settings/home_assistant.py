@@ -14,5 +14,5 @@ class HomeAssistantSettings(Section):
 
     enabled: bool = False
     discovery_prefix: _Prefix = "homeassistant"
-    state_prefix: _Prefix = "wattlens"
+    state_prefix: _Prefix = "wattlens/homes"
     meters: tuple[str, ...] | None = None  # None is every meter
