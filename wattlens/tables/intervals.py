@@ -1,0 +1,219 @@
+"""Many meters' readings, in any order and at any rates, as energy on one grid of intervals."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from wattlens.arrays import Bools, Doubles, Floats, Ints
+from wattlens.grid import APPLIANCE_PERIOD_S, INTERVAL_MS
+from wattlens.local_time import to_local_s
+from wattlens.tables.clock import instants_ms, show
+from wattlens.tables.power import PowerSeries
+from wattlens.tables.readings import KWH_PER_WATT_MS, looks_like_counter
+from wattlens.tables.table import TableFile
+from wattlens.tables.times import DAY_MS
+
+_HOUR_MS = 3_600_000
+_STEPS_MS = np.array([0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 24]) * _HOUR_MS
+_LEAST_COVERAGE = 0.8
+_HOLD_MS = 180_000
+_MAX_CELLS = 1_000_000_000
+_SPARSE_CELLS = 50_000_000  # a larger grid must have a reading for one cell in a hundred
+
+
+class Block(NamedTuple):
+    """Readings, as three arrays that broadcast together."""
+
+    meters: Ints
+    times_ms: Ints
+    values: Floats
+
+
+@dataclass
+class Readings:
+    """All of a table's readings: watts, or kWh in the interval that starts at each time."""
+
+    file: TableFile
+    ids: list[str]
+    blocks: list[Block]
+    is_energy: bool
+
+    def to_grid(self, *, keep_fast: bool) -> tuple[Ints, int, Floats, dict[str, PowerSeries]]:
+        """Each interval's start, the usual step in ms, kWh by meter and interval, and fast meters' readings."""
+        if lattice := self._lattice():
+            edges_ms, step_ms = lattice
+            values = self._scatter(edges_ms[:-1])
+            if self._is_counter(iter(values[:: len(values) // 200 + 1])):
+                values = _rises(values)
+            elif not self.is_energy:
+                values *= (np.diff(edges_ms) * KWH_PER_WATT_MS).astype(np.float32)
+            slow = _slow_meters(values)
+            if np.count_nonzero(slow) <= len(slow) / 2:
+                for meter in np.flatnonzero(slow):
+                    known = ~np.isnan(values[meter])
+                    kwh = values[meter, known] * (
+                        1 if self.is_energy else _least_gap_ms(edges_ms[:-1][known]) / step_ms
+                    )
+                    values[meter] = _spread(edges_ms[:-1][known], kwh.astype(float), edges_ms, is_energy=True)
+                return edges_ms[:-1], step_ms, values, {}
+        return self._meter_by_meter(keep_fast)
+
+    def _lattice(self) -> tuple[Ints, int] | None:
+        """The edges and step of intervals that the times already mark, if they do."""
+        distinct = np.empty(0, np.int64)
+        for block in self.blocks:
+            distinct = np.union1d(distinct, pa.array(block.times_ms.ravel()).unique().to_numpy())
+            if (np.diff(distinct) < INTERVAL_MS).any():
+                return None
+        step_ms = int(np.gcd.reduce(np.diff(distinct)))
+        shown_ms = self._shown_ms(distinct)
+        if _HOUR_MS < (shown_step_ms := int(np.gcd.reduce(np.diff(shown_ms)))) <= DAY_MS:
+            return self._edges(shown_ms[0], shown_ms[-1], shown_step_ms, local=True), shown_step_ms
+        if not INTERVAL_MS <= step_ms <= DAY_MS:
+            return None
+        return self._edges(distinct[0], distinct[-1], step_ms, local=False), step_ms
+
+    def _shown_ms(self, times_ms: Ints) -> Ints:
+        return to_local_s(times_ms // 1000, self.file.options.zone) * 1000 + times_ms % 1000
+
+    def _edges(self, first_ms: int, last_ms: int, step_ms: int, *, local: bool) -> Ints:
+        """Edges of the intervals from `first_ms` to the one that holds `last_ms`. Local days vary in length."""
+        steps = (last_ms - first_ms) // step_ms + 1
+        readings = sum(block.values.size for block in self.blocks)
+        if (cells := len(self.ids) * steps) > min(_MAX_CELLS, max(_SPARSE_CELLS, 100 * readings)):
+            raise self.file.error(
+                f"{len(self.ids):,} meters from {show(first_ms)} to {show(last_ms)} make {cells:,} intervals, too "
+                "many to hold. Correct those times if one is wrong, or split the file by meter"
+            )
+        edges_ms = first_ms + np.arange(steps + 1) * step_ms
+        return instants_ms(edges_ms, self.file.options.zone.key)[0] if local else edges_ms
+
+    def _scatter(self, starts_ms: Ints) -> Floats:
+        grid = np.full((len(self.ids), len(starts_ms)), np.nan, np.float32)
+        flat, steps_ms = grid.reshape(-1), np.unique(np.diff(starts_ms))
+        for meters, times_ms, values in self.blocks:
+            even = len(steps_ms) == 1
+            cells = meters * np.int64(len(starts_ms)) + (
+                (times_ms - starts_ms[0]) // steps_ms[0] if even else starts_ms.searchsorted(times_ms)
+            )
+            if not (known := ~np.isnan(values)).all():
+                cells, values = cells[known], values[known]
+            before = flat[cells]
+            flat[cells] = values
+            if (clash := (np.abs(before - values) > 0) | (flat[cells] != values)).any():
+                meter, step = divmod(int(cells[clash][0]), len(starts_ms))
+                raise self._clash(meter, starts_ms[step])
+        return grid
+
+    def _clash(self, meter: int, time_ms: int) -> Exception:
+        hint = (
+            "" if self.file.options.timezone else ". If the clocks went back that night, pass the --timezone"
+        )
+        return self.file.error(
+            f"meter {self.ids[meter]!r} has two different readings for {show(time_ms)} UTC: delete one{hint}"
+        )
+
+    def _is_counter(self, sample: Iterator[Floats]) -> bool:
+        counter = self.file.options.counter
+        if counter and not self.is_energy:
+            raise self.file.error("--counter is for energy in kWh or Wh, and the readings are power")
+        if counter is None and self.is_energy:
+            rising = [looks_like_counter(values) for values in sample if np.count_nonzero(values > 0) > 20]
+            if sum(rising) > len(rising) / 2:
+                raise self.file.error(
+                    "the readings only rise, like a meter's running total: pass --counter if they are, "
+                    "or --no-counter if each is the energy of one interval"
+                )
+        return bool(counter)
+
+    def _meter_by_meter(self, keep_fast: bool) -> tuple[Ints, int, Floats, dict[str, PowerSeries]]:
+        series = dict(self._split())
+        counter = self._is_counter(values for _, values in list(series.values())[:200])
+        periods_ms = {
+            meter: _least_gap_ms(times_ms) for meter, (times_ms, _) in series.items() if len(times_ms) > 1
+        }
+        if not periods_ms:
+            raise self.file.error("no meter has two readings, so the length of an interval is unknown")
+        if (period_ms := np.median(list(periods_ms.values()))) > 1.5 * DAY_MS:
+            raise self.file.error(
+                f"readings are {period_ms / DAY_MS:.0f} days apart; daily or faster ones are needed"
+            )
+        step_ms = int(_STEPS_MS[np.abs(np.log(_STEPS_MS / period_ms)).argmin()])
+        span_ms = np.array([min(t[0] for t, _ in series.values()), max(t[-1] for t, _ in series.values())])
+        shown_ms, local = self._shown_ms(span_ms), step_ms > _HOUR_MS
+        first_ms, last_ms = shown_ms if local else span_ms
+        edges_ms = self._edges(first_ms - shown_ms[0] % step_ms, last_ms, step_ms, local=local)
+        grid, fast = np.full((len(self.ids), len(edges_ms) - 1), np.nan, np.float32), {}
+        for meter, period_ms in periods_ms.items():
+            times_ms, values = series[meter]
+            precise = (_rises(values) if counter else values).astype(np.float64)
+            grid[meter] = _spread(times_ms, precise, edges_ms, is_energy=self.is_energy)
+            if keep_fast and not counter and period_ms <= APPLIANCE_PERIOD_S * 1000:
+                scale = 1 / (period_ms * KWH_PER_WATT_MS) if self.is_energy else 1
+                fast[self.ids[meter]] = PowerSeries(times_ms, precise * scale)
+        return edges_ms[:-1], step_ms, grid, fast
+
+    def _split(self) -> Iterator[tuple[int, tuple[Ints, Floats]]]:
+        """Each meter's known readings, in order of time. It takes the blocks apart."""
+        parts = [
+            [array[~np.isnan(block.values)] for array in np.broadcast_arrays(*block)] for block in self.blocks
+        ]
+        self.blocks = [Block(*map(np.concatenate, zip(*parts, strict=True)))]
+        del parts
+        meters, all_times_ms, all_values = self.blocks[0]
+        ends = np.bincount(meters).cumsum()
+        for meter, rows in enumerate(np.split(np.argsort(meters, kind="stable"), ends[:-1])):
+            rows = rows[np.argsort(all_times_ms[rows], kind="stable")]
+            times_ms, values = all_times_ms[rows], all_values[rows]
+            if (repeat := np.diff(times_ms) == 0).any():
+                clash = repeat & (np.diff(values) != 0)
+                # A fast meter may send twice within its clock's tick; two values for one interval are a fault.
+                if clash.any() and (
+                    self.is_energy or clash.mean() > 0.05 or _least_gap_ms(times_ms) > 66_000
+                ):
+                    raise self._clash(meter, times_ms[clash.argmax()])
+                times_ms, values = times_ms[np.r_[~repeat, True]], values[np.r_[~repeat, True]]
+            if len(rows):
+                yield meter, (times_ms, values)
+
+
+def _rises(totals: Floats) -> Floats:
+    """Each interval's energy, from running totals at its two ends. A fall is a reset, and is unknown."""
+    rises = np.diff(totals, append=np.float32("nan"))
+    rises[rises < 0] = np.nan
+    return rises
+
+
+def _slow_meters(values: Floats) -> Bools:
+    """The meters that never fill two intervals in a row, because their own are longer."""
+    known = ~np.isnan(values)
+    slow: Bools = ~(known[:, 1:] & known[:, :-1]).any(axis=1)
+    slow[slow] = known[slow].sum(axis=1) > 10
+    return slow
+
+
+def _least_gap_ms(times_ms: Ints) -> float:
+    """A meter's period. Readings go missing, so it is a low one among the gaps."""
+    gaps_ms = np.diff(times_ms)
+    gaps_ms = np.sort(gaps_ms[gaps_ms > 0])
+    return float(gaps_ms[len(gaps_ms) // 4]) if len(gaps_ms) else 0.0
+
+
+def _spread(times_ms: Ints, values: Doubles, edges_ms: Ints, *, is_energy: bool) -> Floats:
+    """The kWh between edges. A reading lasts until the next, or for one period if that comes too late."""
+    period_ms = _least_gap_ms(times_ms)
+    gaps_ms = np.diff(times_ms, append=times_ms[-1] + period_ms)
+    lasts_ms = np.where(gaps_ms <= max(1.5 * period_ms, 0 if is_energy else _HOLD_MS), gaps_ms, period_ms)
+    lasts_ms = np.where(np.isnan(values), 0, lasts_ms)
+    kwh = np.nan_to_num(values if is_energy else values * lasts_ms * KWH_PER_WATT_MS)
+    rows = (times_ms.searchsorted(edges_ms, "right") - 1).clip(min=0)
+    done = ((edges_ms - times_ms[rows]) / lasts_ms[rows].clip(min=1)).clip(0, 1)
+    used_kwh, covered_ms = (
+        np.diff(each.cumsum()[rows] - (1 - done) * each[rows]) for each in (kwh, lasts_ms)
+    )
+    coverage = covered_ms / np.diff(edges_ms)
+    filled = np.full(len(coverage), np.nan, np.float32)
+    return np.divide(used_kwh, coverage, out=filled, where=coverage >= _LEAST_COVERAGE)
