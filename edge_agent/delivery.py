@@ -4,12 +4,13 @@ import logging
 import re
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from wattlens.results import Point
 from wattlens.settings.influxdb import InfluxSettings
 from wattlens.stores import LocalStore
+from wattlens.stores.blocks import BLOCK_MEASUREMENTS
 from wattlens.stores.influx import MAX_LINES, InfluxStore
 from wattlens.stores.influx_http import InfluxError
 from wattlens.stores.lines import encode_blocks, encode_points, measurement_of, meter_of
@@ -46,18 +47,36 @@ class Delivery:
         self._last_refused_id = store.value("SELECT max(id) FROM refused") or 0
         self._arriving_live: deque[str] = deque(maxlen=MAX_LINES)
         self._live: list[str] = []
+        self._seen: set[str] = set()
         self._pauses: defaultdict[str, _Pause] = defaultdict(_Pause)
         self._retry_after_s = 0.0
         self._logged_s: dict[str, float] = {}
         self.refused_lines = self.failed_requests = 0
 
-    def add_live(self, points: Iterable[Point]) -> None:
+    def add_live(self, points: Sequence[Point]) -> None:
         self._arriving_live.extend(encode_points(points))
+        if self._settings.detail_database:
+            # A dashboard lists meters from one database, and a new meter has no `energy` for half an hour.
+            for point in points:
+                if (meter := point.tags["meter"]) not in self._seen:
+                    self._seen.add(meter)
+                    seen = Point("seen", point.time_ms, point.tags, {"live": True})
+                    self._arriving_live.extend(encode_points([seen]))
+
+    def forget(self, meter: str) -> None:
+        """Drop what memory holds of a meter."""
+        self._take_arrivals()
+        self._live = [line for line in self._live if meter_of(line) != meter]
+        self._set_aside = [found for found in self._set_aside if meter_of(found[0]) != meter]
+        self._seen.discard(meter)
+
+    def _take_arrivals(self) -> None:
+        self._live += [self._arriving_live.popleft() for _ in range(len(self._arriving_live))]
+        del self._live[:-MAX_LINES]
 
     def send_some(self) -> bool:
         """Send the live values, then one batch of what matters most. False if no batch went."""
-        self._live += [self._arriving_live.popleft() for _ in range(len(self._arriving_live))]
-        del self._live[:-MAX_LINES]
+        self._take_arrivals()
         if self._live and self._may_send("power_live") and self._send("power_live", self._live) is not None:
             self._live = []
         for table in filter(self._may_send, _BATCH_ROWS):
@@ -114,7 +133,7 @@ class Delivery:
     def _send(self, name: str, lines: list[str]) -> list[tuple[str, str]] | None:
         """The refused lines with their reasons, or None if the batch must be sent again."""
         batches: dict[str, list[str]] = defaultdict(list)
-        if name in ("points", "refused"):
+        if name not in BLOCK_MEASUREMENTS:
             for line in lines:
                 batches[self._settings.database_of(measurement_of(line))].append(line)
         elif lines:

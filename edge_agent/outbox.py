@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING, Self
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 _POLL_S = 0.5
+_BREATH_S = 0.001  # between batches, so that `forget` gets the lock
 _BOUND_EVERY_S = 2
 _TIDY_EVERY_S = 600
 _LOG_EVERY_S = 60
@@ -42,6 +43,7 @@ class Outbox:
                 opened.enter_context(closing(self._delivery.influx))
             self._opened = opened.pop_all()
         self._wake = threading.Event()
+        self._working = threading.Lock()
         self._stop_by_s: float | None = None
         self._thread = threading.Thread(target=self._run, name="outbox", daemon=True)
         self._next_bound_s = self._next_tidy_s = self._next_log_s = 0.0
@@ -62,11 +64,17 @@ class Outbox:
     def alive(self) -> bool:
         return self._thread.is_alive()
 
-    def send_live(self, points: Iterable[Point]) -> None:
+    def send_live(self, points: Sequence[Point]) -> None:
         """Send `power_live` points at once. They never touch the disk; an outage keeps only the newest."""
         if self._delivery:
             self._delivery.add_live(points)
             self._wake.set()
+
+    def forget(self, meter: str) -> None:
+        """Call after the meter's rows are deleted. From its return, nothing more of the meter is sent."""
+        if self._delivery:
+            with self._working:
+                self._delivery.forget(meter)
 
     def health(self) -> dict[str, float]:
         """Fields for the `agent` point. The counts run from the agent's start."""
@@ -86,10 +94,11 @@ class Outbox:
                         self._delivery.influx.create_database(database)
             while self._stop_by_s is None:
                 self._wake.clear()
-                busy = self._delivery and self._delivery.send_some()
-                self._look_after_store()
-                if not busy and self._stop_by_s is None:
-                    self._wake.wait(_POLL_S)
+                with self._working:
+                    busy = self._delivery and self._delivery.send_some()
+                    self._look_after_store()
+                if self._stop_by_s is None:
+                    self._wake.wait(_BREATH_S if busy else _POLL_S)
             if self._delivery:
                 self._delivery.hurry()
                 while time.monotonic() < self._stop_by_s and self._delivery.send_some():

@@ -15,7 +15,7 @@ END_MS = 4_102_444_800_000  # the year 2100
 
 METER_MEASUREMENTS = (
     *("power", "power_live", "energy", "cycle", "theft", "feeder"),
-    *("feedback", "segment", "recommendation", "offer_member"),
+    *("feedback", "segment", "recommendation", "offer_member", "seen"),
 )
 """Those with a `meter` tag."""
 REFRESH_MEASUREMENTS = ("segment", "segment_profile", "recommendation", "offer", "offer_member")

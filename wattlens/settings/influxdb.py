@@ -1,7 +1,7 @@
 """The `[influxdb]` table: where results are sent."""
 
+import re
 from typing import Annotated, Self
-from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
@@ -27,10 +27,9 @@ class InfluxSettings(Section):
     @field_validator("url")
     @classmethod
     def _check_url(cls, url: str) -> str:
-        parts = urlsplit(url)
-        if "@" in url or parts.query:
+        if "@" in url or "?" in url:
             raise ValueError("give the address alone; credentials belong in token, or username and password")
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        if not re.fullmatch(r"(?i)https?://([\w.-]+|\[[\da-f:.]+\])(:\d{1,5})?(/[^\s#]*)?", url):
             raise ValueError('should look like "http://127.0.0.1:8086"')
         return url.rstrip("/")
 

@@ -18,7 +18,9 @@ _UNKNOWN = np.iinfo(np.int32).min
 _MAX_DECIWATTS = 2e9
 
 
-def pack(intervals: Intervals, power_step_s: int | None) -> dict[str, list[Block]]:
+def pack(
+    intervals: Intervals, power_step_s: int | None, cost: Doubles | None = None
+) -> dict[str, list[Block]]:
     """The blocks of each measurement. `power` is averaged over its step, or with None left out."""
 
     def blocks(step_s: int, data: Sequence[bytes]) -> list[Block]:
@@ -28,7 +30,7 @@ def pack(intervals: Intervals, power_step_s: int | None) -> dict[str, list[Block
 
     if not len(intervals.meters):
         return {}
-    packed = {"energy": blocks(INTERVAL_S, _pack_energy(intervals))}
+    packed = {"energy": blocks(INTERVAL_S, _pack_energy(intervals, cost))}
     if power_step_s:
         packed["power"] = blocks(power_step_s, _pack_power(intervals, power_step_s))
     return packed
@@ -46,8 +48,9 @@ def unpack(measurement: str, blocks: Sequence[Block]) -> Iterator[Rows]:
         yield rows if measurement == "energy" else rows.take(~np.isnan(fields["mains_w"]))
 
 
-def _pack_energy(intervals: Intervals) -> list[bytes]:
-    columns = [intervals.coverage, intervals.mains_kwh, intervals.export_kwh, intervals.appliance_kwh()]
+def _pack_energy(intervals: Intervals, cost: Doubles | None) -> list[bytes]:
+    cost = np.full(len(intervals.meters), np.nan) if cost is None else cost
+    columns = [intervals.coverage, intervals.mains_kwh, intervals.export_kwh, cost, intervals.appliance_kwh()]
     table = np.column_stack(columns).round(9).astype("<f8")
     table[:, 0] = np.nan_to_num(table[:, 0])
     table[np.isinf(table)] = np.nan
@@ -56,9 +59,16 @@ def _pack_energy(intervals: Intervals) -> list[bytes]:
 
 def _unpack_energy(data: Sequence[bytes], appliances: list[str]) -> dict[str, Doubles]:
     table = np.frombuffer(b"".join(data), "<f8").reshape(len(data), -1).T.copy()
-    other_kwh = (table[1] - np.nansum(table[3:], axis=0)).round(9)
+    other_kwh = (table[1] - np.nansum(table[4:], axis=0)).round(9)
     other_kwh[np.abs(other_kwh) < 1e-6] = 0  # float32 noise, when the appliances are the whole load
-    names = ["coverage", "mains_kwh", "export_kwh", *(f"{name}_kwh" for name in appliances), "other_kwh"]
+    names = [
+        "coverage",
+        "mains_kwh",
+        "export_kwh",
+        "cost",
+        *(f"{name}_kwh" for name in appliances),
+        "other_kwh",
+    ]
     return dict(zip(names, [*table, other_kwh], strict=True))
 
 
@@ -75,7 +85,7 @@ def _pack_power(intervals: Intervals, step_s: int) -> list[bytes]:
     steps = np.diff(values, axis=2, prepend=np.int32(0))
     zigzag = (steps << 1) ^ (steps >> 31)  # keeps the high bytes of small falls at zero
     planes = zigzag.view(np.uint8).reshape(*values.shape, 4).transpose(0, 1, 3, 2)
-    has_power = known[:, 0].any(axis=1)
+    has_power = np.any(known[:, 0], axis=1).tolist()
     return [zlib.compress(p.tobytes()) if has else b"" for p, has in zip(planes, has_power, strict=True)]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from wattlens.results import END_MS, Intervals, Point, Rows
+from wattlens.results import END_MS, METER_MEASUREMENTS, Intervals, Point, Rows
 from wattlens.settings.influxdb import InfluxSettings
 from wattlens.stores._base import Results
 from wattlens.stores.blocks import pack
@@ -31,7 +31,11 @@ class InfluxStore(Results):
         """Describe the server, or raise an error that says what to mend. Writes no point."""
         version = self.http.ping()
         for database in self.databases:
-            self.create_database(database)
+            try:
+                self.send(database, [])
+            except InfluxError as error:
+                if error.status != 400:  # how 2.x meets an empty write, after it has checked the rights
+                    raise
             list(self.http.select(database, f'SELECT * FROM "agent" WHERE {_where(0, 1, None)}'))
         name = f"InfluxDB {version}".strip()
         return f"{name} at {self.http.url}, database {' and '.join(self.databases)}"
@@ -118,10 +122,10 @@ class InfluxStore(Results):
         for half in reversed(halves) if order == "DESC" else halves:
             yield from self._select(measurement, columns, *half, meter, order)
 
-    def erase(self, meter: str, measurements: Iterable[str]) -> dict[str, str]:
+    def forget(self, meter: str) -> dict[str, str]:
         """Delete the meter's points. Gives each measurement that still has some, with the reason."""
         left = {}
-        for measurement in measurements:
+        for measurement in METER_MEASUREMENTS:
             reason = "the server accepted the deletion, but the points are still there"
             # Detail may lie in either database, if detail_database was set later.
             for database in self.databases:

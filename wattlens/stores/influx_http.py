@@ -112,7 +112,8 @@ class InfluxHttp:
                     "check influxdb.url, and for a private authority set influxdb.ca_file"
                 ) from None
             text = error.body.decode(errors="replace") if isinstance(error.body, bytes) else error.body
-            raise self._refusal(error.status, text or "", (error.headers or {}).get("Retry-After")) from None
+            retry_after = urllib3.HTTPHeaderDict(error.headers).get("Retry-After")
+            raise self._refusal(error.status, text or "", retry_after) from None
         except (urllib3.exceptions.HTTPError, OSError) as error:
             cause = error.__cause__ or error
             raise InfluxError(

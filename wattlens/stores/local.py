@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import msgspec
+import numpy as np
 
 from wattlens.results import END_MS, INTERVAL_S, Intervals, Point, Rows
 from wattlens.settings import Settings
@@ -51,9 +52,9 @@ def open_private(path: Path) -> int:
 class LocalStore(Results):
     """One connection, for one thread at a time. Other threads and processes open their own."""
 
-    def __init__(self, state_dir: Path, *, power_step_s: int | None = 6) -> None:
+    def __init__(self, state_dir: Path) -> None:
         self.path = Path(state_dir) / FILE_NAME
-        self._power_step_s = power_step_s
+        self._settings: Settings | None = None
         # Closing any descriptor of the file would drop the locks of this process's other connections.
         if not os.access(self.path, os.W_OK):
             os.close(open_private(self.path))
@@ -67,9 +68,10 @@ class LocalStore(Results):
 
     @classmethod
     def from_settings(cls, settings: Settings) -> Self:
-        """The agent's store, which keeps `power` no finer than it is to be exported."""
-        step_s = settings.influxdb.exported_step_s if settings.influxdb else 6
-        return cls(settings.state_dir, power_step_s=step_s)
+        """The agent's store, which prices `energy`, and keeps `power` no finer than it is exported."""
+        store = cls(settings.state_dir)
+        store._settings = settings
+        return store
 
     def _prepare(self) -> None:
         if self.value("PRAGMA user_version") == 0:
@@ -124,7 +126,13 @@ class LocalStore(Results):
         return rows[0][0] if rows else None
 
     def add_intervals(self, intervals: Intervals) -> None:
-        packed = pack(intervals, self._power_step_s)
+        power_step_s: int | None = 6
+        cost = None
+        if settings := self._settings:
+            power_step_s = settings.influxdb.exported_step_s if settings.influxdb else 6
+            earned = np.nan_to_num(intervals.export_kwh) * settings.tariff.export_price_per_kwh
+            cost = intervals.mains_kwh * settings.tariff.prices(intervals.start_s, settings.timezone) - earned
+        packed = pack(intervals, power_step_s, cost)
         with self.transaction() as connection:
             connection.executemany(
                 """INSERT INTO meters (meter, newest_s) VALUES (?, ?)
@@ -245,7 +253,7 @@ class LocalStore(Results):
         rows = self.connection.execute(query, (after_id, limit)).fetchall()
         return rows[-1][0] if rows else after_id, [_to_point(*row[1:]) for row in rows]
 
-    def erase(self, meter: str) -> int:
+    def forget(self, meter: str) -> int:
         """Delete the meter's rows from every table that has a `meter` column, and count them."""
         with self.transaction() as connection:
             before = connection.total_changes
