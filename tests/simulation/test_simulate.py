@@ -66,3 +66,9 @@ def test_payloads_are_the_json_format():
     home = simulate(days=0.01)
     first = json.loads(next(home.payloads()))
     assert first == {"timestamp": START.timestamp() * 1000, "power_w": home.mains_w[0]}
+
+
+def test_a_heat_pump_adds_to_mains_and_to_no_appliance():
+    plain, heated = simulate(days=6), simulate(days=6, heat_pump_w=1000)
+    assert heated.appliance_kwh == plain.appliance_kwh
+    assert (heated.mains_w - plain.mains_w).mean() == pytest.approx(450, rel=0.1)

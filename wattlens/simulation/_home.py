@@ -56,6 +56,7 @@ def simulate(
     household: str | None = None,
     away_days: Collection[int] = (),
     solar_peak_w: float = 0,
+    heat_pump_w: float = 0,
     under_reading: float = 0,
     under_reading_from_day: float = 0,
 ) -> Recording:
@@ -84,7 +85,7 @@ def simulate(
     jitter = min(1, math.sqrt(MINUTE_S / period_s))
 
     power_w = {}
-    for name, load in _loads(seed, diary).items():
+    for name, load in _loads(seed, diary, heat_pump_w).items():
         load[:, 0] -= into_day_s
         steady_w = sample(load, elapsed_s.size, period_s, averaged=period_s > MINUTE_S)
         power_w[name] = steady_w * (supply + 0.006 * jitter * noise.standard_normal(elapsed_s.size))
@@ -104,7 +105,7 @@ def simulate(
     )
 
 
-def _loads(seed: int, diary: Diary) -> dict[str, Doubles]:
+def _loads(seed: int, diary: Diary, heat_pump_w: float) -> dict[str, Doubles]:
     def machine(number: int) -> Generator:
         # A stream of its own, so that a home keeps its machines whatever the days simulated.
         return np.random.default_rng([seed, number])
@@ -116,7 +117,9 @@ def _loads(seed: int, diary: Diary) -> dict[str, Doubles]:
         "microwave": _appliances.microwave(machine(4), diary.starts_s(2, apart_s=10 * MINUTE_S)),
         "dishwasher": _appliances.dishwasher(machine(5), diary.starts_s(0.7, apart_s=4 * HOUR_S)),
         "other": join(
-            _appliances.oven(machine(6), diary.starts_s(0.5, apart_s=4 * HOUR_S)), _rest(machine(7), diary)
+            _appliances.oven(machine(6), diary.starts_s(0.5, apart_s=4 * HOUR_S)),
+            _rest(machine(7), diary),
+            _heat_pump(machine(8), diary, heat_pump_w),
         ),
     }
 
@@ -137,6 +140,13 @@ def _rest(rng: Generator, diary: Diary) -> Doubles:
         pulses(toasts_s, rng.uniform(120, 200, toasts_s.size), toaster_w),
         pulses(cleans_s, rng.uniform(5, 20, cleans_s.size) * MINUTE_S, 650),
     )
+
+
+def _heat_pump(rng: Generator, diary: Diary, power_w: float) -> Doubles:
+    """A run in every hour: longest before dawn, and in cold spells, which all homes share."""
+    hours_s = diary.at_home(np.arange(0.0, diary.away.size * DAY_S, HOUR_S))
+    duty = 0.45 + 0.15 * np.cos(2 * np.pi * (hours_s / DAY_S - 0.25)) + 0.12 * np.sin(hours_s / DAY_S)
+    return pulses(hours_s + rng.uniform(0, 15 * MINUTE_S, hours_s.size), duty * HOUR_S, power_w)
 
 
 def _wander(rng: Generator, clock_s: Doubles, days: int, step_s: int) -> Doubles:
