@@ -11,6 +11,8 @@ from wattlens.results import Point
 
 Action = Literal["viewed", "saved", "followed", "rated", "adopted", "dismissed"]
 ACTIONS: tuple[Action, ...] = get_args(Action)
+_VERBS = ("view", "save", "follow", "rate", "adopt", "dismiss")
+_SPELLINGS = dict(zip(ACTIONS + _VERBS, ACTIONS * 2, strict=True))
 ITEM_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}\Z"
 MAX_PAYLOAD_BYTES = 512
 _EARLIEST_MS = 946_684_800_000  # the year 2000
@@ -23,7 +25,7 @@ class FeedbackError(WattlensError):
 
 class _Message(msgspec.Struct, forbid_unknown_fields=True):
     item: Annotated[str, msgspec.Meta(pattern=ITEM_PATTERN)]
-    action: Action | None = None
+    action: str = ""
     rating: Annotated[float, msgspec.Meta(ge=1, le=5)] | None = None
     timestamp: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
 
@@ -41,6 +43,13 @@ class FeedbackTopic:
         return match[1] if match else None
 
 
+def parse_action(text: str) -> Action:
+    """Take "saved", "save" or "Saved" alike."""
+    if action := _SPELLINGS.get(text.lower()):
+        return action
+    raise FeedbackError(f"the action {text[:40]!r} is none of {', '.join(ACTIONS)}")
+
+
 def parse_feedback(meter: str, payload: bytes, retained: bool, received_ms: int) -> Point:
     """Read `{"item": "heat_pump", "action": "saved", "rating": 4, "timestamp": "...Z"}`.
 
@@ -52,7 +61,7 @@ def parse_feedback(meter: str, payload: bytes, retained: bool, received_ms: int)
         message = msgspec.json.decode(payload, type=_Message)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise FeedbackError(f"feedback is not usable: {error}") from None
-    action = message.action or ("adopted" if message.rating is None else "rated")
+    action = parse_action(message.action or ("adopted" if message.rating is None else "rated"))
     if action == "rated" and message.rating is None:
         raise FeedbackError("feedback says rated, but has no rating")
     if retained and message.timestamp is None:

@@ -1,7 +1,6 @@
 """Wall-clock time for arrays of instants."""
 
-from datetime import datetime
-from zoneinfo import ZoneInfo
+from datetime import datetime, tzinfo
 
 import numpy as np
 
@@ -11,7 +10,7 @@ DAY_S = 86_400
 _QUARTER_HOUR_S = 900  # clocks change only on a quarter hour
 
 
-def to_local_s(times_s: Ints, zone: ZoneInfo) -> Ints:
+def to_local_s(times_s: Ints, zone: tzinfo) -> Ints:
     """Shift epoch seconds by the zone's offset, so that `// DAY_S` is the local day, `% DAY_S` the clock."""
     quarters, which = np.unique(times_s // _QUARTER_HOUR_S, return_inverse=True)
     offsets = (datetime.fromtimestamp(at * _QUARTER_HOUR_S, zone).utcoffset() for at in quarters.tolist())

@@ -1,8 +1,7 @@
 """The `[tariff]` table: what a kWh costs, and when."""
 
-from datetime import time
+from datetime import time, tzinfo
 from typing import Literal, Self, get_args
-from zoneinfo import ZoneInfo
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
@@ -53,7 +52,7 @@ class TariffSettings(Section):
             raise ValueError("two of the periods overlap")
         return self
 
-    def prices(self, start_s: Ints, zone: ZoneInfo) -> Doubles:
+    def prices(self, start_s: Ints, zone: tzinfo) -> Doubles:
         """The price of an imported kWh at each of these epoch seconds; NaN if no price is set."""
         return self.prices_by_clock(to_local_s(start_s, zone))
 

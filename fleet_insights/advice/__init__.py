@@ -1,0 +1,1 @@
+"""One ranked list of advice for each home."""

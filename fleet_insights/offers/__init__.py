@@ -1,0 +1,1 @@
+"""Whom to offer a programme: groups of homes that look like its adopters."""

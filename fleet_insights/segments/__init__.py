@@ -1,0 +1,1 @@
+"""Segments by geography-regularised matrix factorisation and cosine k-means."""
