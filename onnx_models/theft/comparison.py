@@ -1,0 +1,202 @@
+"""Features that compare some days of a meter with its own baseline."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from onnx_models.theft.changes import SPAN
+from onnx_models.theft.days import HOURS, History
+from onnx_models.theft.repair import three_sigma
+from onnx_models.theft.stats import correlation, count, mean, quantiles, share, spread
+from onnx_models.theft.traits import BANDS, FLOOR_KW, SHAPES, TRAITS, log_kw
+from wattlens.arrays import Floats, Ints
+
+Features = dict[str, Floats]
+BASELINE_DAYS = 42
+
+_POOLED = (0.01, 0.05, 0.15, 0.3, 0.5, 0.75, 0.9, 0.97, 1.0)
+_BIN = 0.07
+_BINS = 128
+_SLIDES = np.arange(-34, 7)
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """N comparisons, each of the columns from `start` to `end` with the baseline that ends before `onset`."""
+
+    row: Ints
+    onset: Ints
+    start: Ints
+    end: Ints
+
+    def cut(self, values: Floats) -> tuple[Floats, Floats]:
+        """The two sides of [meters, ..., days], padded with NaN."""
+        padded = np.full((*values.shape[:-1], BASELINE_DAYS + values.shape[-1] + SPAN), np.nan, np.float32)
+        padded[..., BASELINE_DAYS:-SPAN] = values
+        length = self.end - self.start
+        longest = int(length.max())
+        before = sliding_window_view(padded, BASELINE_DAYS, -1)[self.row, ..., self.onset, :]
+        after = sliding_window_view(padded, longest, -1)[self.row, ..., self.start + BASELINE_DAYS, :]
+        if length.min() < longest:
+            after += np.where(np.arange(longest) < length.reshape(-1, *[1] * (after.ndim - 1)), 0, np.nan)
+        return before, after
+
+
+def compare(history: History, traits: Floats, pairs: Pairs) -> Features:
+    """One value of each feature for each pair. Those of the day's shape are absent without hours."""
+    features = _totals(history, pairs)
+    if history.hourly_kw is not None:
+        features |= _traits(*pairs.cut(traits))
+        before, after = pairs.cut(log_kw(history.hourly_kw).transpose(0, 2, 1))
+        features |= _profiles(before, after)
+        features |= _distributions(before.reshape(len(before), -1), after.reshape(len(after), -1))
+    return features
+
+
+def _totals(history: History, pairs: Pairs) -> Features:
+    """The paper's kinds of feature (extremes, means, change, outliers, weekly likeness), between the sides."""
+    before, after = pairs.cut(history.total_kwh / HOURS)
+    floor, ceiling = three_sigma(before)
+    outliers = {"outliers_low": share(after < floor, after), "outliers_high": share(after > ceiling, after)}
+    before = before.clip(floor, ceiling)
+    was, now = log_kw(before), log_kw(after)
+    shares = (0, 0.15, 0.5, 0.85, 1)
+    was_at, now_at = quantiles(was, *shares), quantiles(now, *shares)
+    noise = spread(was) + 0.02
+    change = log_kw(mean(after)) - log_kw(mean(before))
+    weeks = [
+        _by_weekday(side, column + history.first_day)
+        for side, column in zip((was, now), pairs.cut(history.column.astype(np.float32)), strict=True)
+    ]
+    return {
+        **outliers,
+        "days_after": count(after),
+        "days_before": count(before),
+        "daily_level": was_at[2],
+        "daily_change": change,
+        "daily_change_z": change / noise,
+        **{f"daily_q{100 * at:.0f}": now_at[i] - was_at[i] for i, at in enumerate(shares)},
+        "daily_above_least": now_at[2] - was_at[0],
+        "daily_most_to_usual": now_at[4] - was_at[2],
+        "daily_noise": noise,
+        "daily_noise_change": np.log((spread(now) + 0.02) / noise),
+        "daily_rough_change": np.log(
+            (mean(np.abs(np.diff(now))) + 0.01) / (mean(np.abs(np.diff(was))) + 0.01)
+        ),
+        "daily_drift_before": mean(was[:, -7:]) - was_at[2],
+        "daily_first_step": mean(now[:, :3]) - mean(was[:, -3:]),
+        "daily_latest": _latest(now) - was_at[2],
+        "daily_zeros": share(after < FLOOR_KW / 4, after),
+        "daily_zeros_before": share(before < FLOOR_KW / 4, before),
+        "week_correlation": correlation(*weeks),
+        "week_range_change": spread(weeks[1]) - spread(weeks[0]),
+    }
+
+
+def _by_weekday(values: Floats, day: Floats) -> Floats:
+    known = ~np.isnan(values)
+    cell = (np.arange(len(values))[:, None] * 7 + np.nan_to_num(day).astype(np.int64) % 7)[known]
+    sums, days = (np.bincount(cell, weights, 7 * len(values)) for weights in (values[known], None))
+    return (sums / np.where(days > 0, days, np.nan)).astype(np.float32).reshape(-1, 7)
+
+
+def _latest(after: Floats) -> Floats:
+    """The mean of the last three days: a holiday that is over is no lead."""
+    days = count(after[(slice(None), *[0] * (after.ndim - 2))]).astype(np.int64)
+    rows = np.arange(len(after))
+    result: Floats = np.mean([after[rows, ..., days - back] for back in (1, 2, 3)], 0)
+    return result
+
+
+def _traits(before: Floats, after: Floats) -> Features:
+    was_low, was, was_high = quantiles(before, 0.1, 0.5, 0.9)
+    low, now, high = quantiles(after, 0.15, 0.5, 0.85)
+    shift, usual_range = now - was, was_high - was_low + 0.05
+    latest = _latest(after) - was
+    features = {}
+    for i, name in enumerate(TRAITS):
+        features[f"{name}_shift"] = shift[:, i]
+        if name not in BANDS:
+            features[f"{name}_z"] = shift[:, i] / usual_range[:, i]
+            features[f"{name}_lowest"] = low[:, i] - was_low[:, i]
+            features[f"{name}_highest"] = high[:, i] - was_high[:, i]
+        if name in SHAPES:
+            features[f"{name}_before"] = was[:, i]
+        if name in ("base", "middle", "top", "contrast", "rough", "zeros"):
+            features[f"{name}_range"] = usual_range[:, i]
+            features[f"{name}_latest"] = latest[:, i]
+    levels = shift[
+        :, [TRAITS.index(name) for name in ("least", "base", "low", "middle", "high", "top", "swing")]
+    ]
+    base = TRAITS.index("base")
+    return features | {
+        "least_fall": levels.max(1),
+        "fall_range": levels.max(1) - levels.min(1),
+        "base_before": was[:, base],
+        "base_first_step": mean(after[:, base, :3]) - mean(before[:, base, -3:]),
+        "base_drift_before": mean(before[:, base, -7:]) - was[:, base],
+    }
+
+
+def _profiles(before: Floats, after: Floats) -> Features:
+    """Each hour of the day against the same hour of the baseline. Sides are [pairs, 24, days] of log power."""
+    was_low, was, was_high = quantiles(before, 0.1, 0.5, 0.9)
+    low, now, high = quantiles(after, 0.15, 0.5, 0.85)
+    features = {}
+    for name, shift in (("usual", now - was), ("low", low - was_low), ("high", high - was_high)):
+        ranked = np.sort(shift)
+        features |= {f"hour_{name}_{rank}": ranked[:, rank] for rank in (1, 5, 12, 22)}
+        features[f"hour_{name}_edge"] = np.abs(np.diff(shift)).max(1)
+    by_use = np.take_along_axis(now - was, was.argsort(1), 1)
+    was_mean, now_mean = mean(before), mean(after)
+    rolled = sliding_window_view(np.tile(now_mean, 2), HOURS, 1)[:, :HOURS]
+    unit = was_mean - was_mean.mean(1, keepdims=True)
+    unit /= np.linalg.norm(unit, axis=1, keepdims=True) + 1e-6
+    likeness = np.einsum("nrh,nh->nr", rolled, unit) / (now_mean.std(1, keepdims=True) * HOURS**0.5 + 1e-6)
+    was_like, now_like = (
+        quantiles(np.einsum("nhd,nh->nd", side, unit), 0.2, 0.8) for side in (before, after)
+    )
+    habit = was_like.mean(0) + 0.2
+    return features | {
+        "quiet_hours_shift": by_use[:, :6].mean(1),
+        "busy_hours_shift": by_use[:, -6:].mean(1),
+        "hours_below_baseline": (high < was_low).mean(1, dtype=np.float32),
+        "profile_likeness": likeness[:, 0],
+        "profile_clock_change": likeness[:, [1, -1]].max(1) - likeness[:, 0],
+        "profile_moved": likeness[:, 3:-2].max(1) - likeness[:, [-1, 0, 1]].max(1),
+        "profile_reversed": correlation(was_mean, now_mean[:, ::-1]) - likeness[:, 0],
+        "profile_range_change": np.log((now_mean.std(1) + 0.02) / (was_mean.std(1) + 0.02)),
+        "habit_before": habit,
+        "habit_least": (now_like[0] - was_like[0]) / np.maximum(habit, 0.2),
+        "habit_most": (now_like[1] - was_like[1]) / np.maximum(habit, 0.2),
+    }
+
+
+def _distributions(before: Floats, after: Floats) -> Features:
+    """All hours together. A meter that reads low slides their histogram; a holiday changes its shape."""
+    was_at, now_at = quantiles(before, *_POOLED), quantiles(after, *_POOLED)
+    origin = was_at[4, :, None] - _BIN * _BINS * 0.55
+    was, now = _histogram(before - origin), _histogram(after - origin)
+    padded = np.pad(now, ((0, 0), (-_SLIDES[0], _SLIDES[-1])))
+    overlap = np.einsum("nsb,nb->ns", sliding_window_view(padded, _BINS, 1), was)
+    unmoved, best = overlap[:, -_SLIDES[0]], overlap.max(1)
+    return {
+        **{f"hours_q{100 * at:.0f}": now_at[i] - was_at[i] for i, at in enumerate(_POOLED)},
+        "hours_below_floor": share(after < was_at[0, :, None] - 0.1, after),
+        "hours_far_below_floor": share(after < was_at[0, :, None] - 0.7, after),
+        "hours_at_ceiling": share(after > now_at[-1, :, None] - 0.03, after),
+        "hours_at_ceiling_before": share(before > was_at[-1, :, None] - 0.03, before),
+        "slide": (_SLIDES[overlap.argmax(1)] * _BIN).astype(np.float32),
+        "slide_misfit": np.log(1.002 - best),
+        "slide_gain": np.log((1.002 - unmoved) / (1.002 - best)),
+        "crowding_change": np.log(now.max(1) / was.max(1)),
+    }
+
+
+def _histogram(levels: Floats) -> Floats:
+    """Square roots of shares, so that a dot product of two is their Bhattacharyya coefficient."""
+    bins = np.fmin((levels / _BIN).clip(0, _BINS - 1), _BINS).astype(np.int64)  # NaN goes one past the end
+    bins += np.arange(len(levels))[:, None] * (_BINS + 1)
+    counts = np.bincount(bins.ravel(), minlength=len(levels) * (_BINS + 1)).reshape(len(levels), -1)[:, :-1]
+    return np.sqrt(counts / counts.sum(1, keepdims=True), dtype=np.float32)

@@ -1,0 +1,134 @@
+"""Meters' readings by local day, and the usable days among them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from onnx_models.theft.repair import interpolate
+from onnx_models.theft.steps import StepCounts
+from wattlens.arrays import Bools, Floats, Ints
+
+HOURS = 24
+MIN_DAYS = 28
+"""Usable days that a score needs."""
+MIN_HOURS = 16
+"""Known hours that make a day usable."""
+SLOWEST_HOURLY_S = 4500
+"""Readings further apart than this give daily totals alone."""
+_EPOCH = date(1970, 1, 1)
+
+
+def to_date(day: int) -> date:
+    return _EPOCH + timedelta(int(day))
+
+
+def to_day(when: date) -> int:
+    return (when - _EPOCH).days
+
+
+@dataclass(frozen=True)
+class Days:
+    """M meters over D consecutive local days. Import is positive, export negative, and NaN unknown."""
+
+    first_day: int  # days since 1970
+    total_kwh: Floats  # [M, D], for days whose hours are not known
+    hourly_kw: Floats | None = None  # [M, D, 24], by the wall clock
+    steps: Mapping[int, StepCounts] = field(default_factory=dict)  # [D, bins], for fast meters by row
+
+    @classmethod
+    def of_hours(cls, first_day: int, hourly_kw: Floats) -> Self:
+        return cls(first_day, np.full(hourly_kw.shape[:2], np.nan, np.float32), hourly_kw)
+
+    @classmethod
+    def of_sums(cls, first_day: int, energy_kwh: Floats, known_h: Floats) -> Self:
+        """From [M, D, 25]: the energy in each hour and the time that it accounts for, then the whole day's."""
+        needed_h = np.array([0.5] * HOURS + [HOURS - 1.5], np.float32)  # the clocks may have taken an hour
+        power_kw = energy_kwh / np.where(known_h >= needed_h, known_h, np.float32("nan"))
+        return cls(first_day, power_kw[..., HOURS] * HOURS, power_kw[..., :HOURS])
+
+    def __len__(self) -> int:
+        return len(self.total_kwh)
+
+    def select(self, rows: Ints) -> "Days":
+        steps = {new: self.steps[old] for new, old in enumerate(rows.tolist()) if old in self.steps}
+        hourly_kw = None if self.hourly_kw is None else self.hourly_kw[rows]
+        return Days(self.first_day, self.total_kwh[rows], hourly_kw, steps)
+
+    def chunks(self) -> Iterator[tuple[Ints, "Days"]]:
+        """Groups of rows, with their days, that are small enough to be worked on in the processor's cache."""
+        values = self.total_kwh.shape[1] * (1 if self.hourly_kw is None else HOURS)
+        size = max(400_000 // max(values, 256), 1)
+        for first in range(0, len(self), size):
+            rows = np.arange(first, min(first + size, len(self)))
+            yield rows, self.select(rows)
+
+
+@dataclass(frozen=True)
+class History:
+    """The usable days of some meters, closed up so that each one's newest is in the last column."""
+
+    rows: Ints  # [M], each meter's row in the Days that it came from
+    calendar_kwh: Floats  # [M, D], imported, not closed up
+    first_day: int
+    column: Ints  # [M, D], where each day lies in `calendar_kwh`; the unusable ones come first
+    hourly_kw: Floats | None  # [M, D, 24], with no gaps in a usable day
+
+    @cached_property
+    def total_kwh(self) -> Floats:
+        return np.take_along_axis(self.calendar_kwh, self.column, 1)
+
+    @cached_property
+    def count(self) -> Ints:
+        counts: Ints = (~np.isnan(self.calendar_kwh)).sum(1)
+        return counts
+
+    @property
+    def width(self) -> int:
+        return int(self.column.shape[1])
+
+
+def histories(days: Days, *, by_hour: bool = True) -> Iterator[History]:
+    """Split meters into those that can be judged by the hour, and those with daily totals alone."""
+    total_kwh = np.maximum(days.total_kwh, 0)
+    hourly = np.zeros(len(days), bool)
+    if days.hourly_kw is not None:
+        hourly_kw, shaped = _fill_hours(days.hourly_kw)
+        shaped_kwh = np.einsum("mdh->md", np.maximum(hourly_kw, 0))
+        total_kwh = np.where(shaped, shaped_kwh, total_kwh)
+        newest = np.take_along_axis(shaped, _close_up(total_kwh)[:, -MIN_DAYS:], 1)
+        hourly = by_hour & (shaped.sum(1) >= MIN_DAYS) & (newest.sum(1) > MIN_DAYS // 2)
+        if len(rows := np.flatnonzero(hourly)):
+            column = _close_up(shaped_kwh[rows])
+            yield History(rows, shaped_kwh[rows], days.first_day, column, hourly_kw[rows[:, None], column])
+    if len(rows := np.flatnonzero(~hourly)):
+        yield History(rows, total_kwh[rows], days.first_day, _close_up(total_kwh[rows]), None)
+
+
+def _close_up(total_kwh: Floats) -> Ints:
+    return np.argsort(~np.isnan(total_kwh), axis=1, kind="stable")
+
+
+def _fill_hours(hourly_kw: Floats) -> tuple[Floats, Bools]:
+    """Complete the usable days and blank the rest.
+
+    A gap too long to interpolate takes the same hours of an earlier day, so that it looks like the home's
+    past and not like a change.
+    """
+    missing = np.einsum("mdh->md", np.isnan(hourly_kw).view(np.uint8))
+    usable = missing <= HOURS - MIN_HOURS
+    filled = hourly_kw.copy()
+    if len(rows := np.flatnonzero(((missing > 0) & usable).any(1))):
+        part = interpolate(hourly_kw[rows].reshape(len(rows), -1)).reshape(len(rows), -1, HOURS)
+        for days in (range(part.shape[1]), reversed(range(part.shape[1]))):
+            carried = np.full_like(part[:, 0], np.nan)
+            for day in days:
+                np.copyto(part[:, day], carried, where=np.isnan(part[:, day]))
+                carried = part[:, day]
+        filled[rows] = part
+        usable[rows] &= ~np.isnan(part[:, 0]).any(1, keepdims=True)  # an hour that was never seen
+    filled[~usable] = np.nan
+    return filled, usable

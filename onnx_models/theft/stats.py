@@ -1,0 +1,51 @@
+"""Statistics along the last axis that skip NaN. NumPy's own are slow on short rows, and warn of empty ones."""
+
+import numpy as np
+
+from wattlens.arrays import Bools, Floats
+
+_TINY = np.float32(1e-12)
+
+
+def count(values: Floats) -> Floats:
+    """How many values are known."""
+    return _sum((values == values).astype(np.float32))
+
+
+def mean(values: Floats) -> Floats:
+    """0 where no value is known."""
+    return _sum(_known(values)) / np.maximum(count(values), 1)
+
+
+def share(where: Bools, values: Floats) -> Floats:
+    """The share of the known values at which `where` holds."""
+    return _sum(where.astype(np.float32)) / np.maximum(count(values), 1)
+
+
+def spread(values: Floats) -> Floats:
+    """The standard deviation."""
+    return np.sqrt(mean(np.square(values - mean(values)[..., None])))
+
+
+def correlation(first: Floats, second: Floats) -> Floats:
+    """Pearson's r, with an unknown value taken as its row's mean; 0 where either row is constant."""
+    a, b = _known(first - mean(first)[..., None]), _known(second - mean(second)[..., None])
+    result: Floats = _sum(a * b) / np.sqrt(_sum(a * a) * _sum(b * b) + _TINY)
+    return result
+
+
+def quantiles(values: Floats, *shares: float) -> Floats:
+    """Nearest-rank quantiles, [shares, rows, ...]. The arrays within one row must be known in the same places."""
+    ordered = np.sort(values)
+    last = np.maximum(count(ordered[(slice(None), *[0] * (values.ndim - 2))]) - 1, 0)
+    rows = np.arange(len(values))
+    return np.stack([ordered[rows, ..., np.rint(last * at).astype(np.intp)] for at in shares])
+
+
+def _known(values: Floats) -> Floats:
+    return np.where(values == values, values, np.float32(0))
+
+
+def _sum(values: Floats) -> Floats:
+    total: Floats = np.einsum("...i->...", values)
+    return total

@@ -1,0 +1,180 @@
+"""Draw stretches of real homes' days, and simulate on them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from onnx_models.theft.changes import MIN_AFTER, MIN_BEFORE, SPAN
+from onnx_models.theft.comparison import Features
+from onnx_models.theft.days import HOURS, MIN_DAYS, Days, History, histories
+from onnx_models.theft.suspicion import Inquiry
+from trainer.theft.attacks import ATTACKS, Change, draw
+from trainer.theft.look_alikes import LOOK_ALIKES
+from wattlens.arrays import Floats, Ints
+
+_BATCH = 256
+_ATTACK_WEIGHTS = {"one factor": 5, "gradual": 2, "day reversed": 2, "timed bypass": 2, "peaks capped": 2}
+_LOOK_ALIKE_WEIGHTS = {"holiday": 4, "new solar": 3, "new appliance": 1.5}
+_LOOK_ALIKE_SHARE = 0.25
+_THEFT_SHARE = 0.4
+_DAILY_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Homes:
+    """The usable days of honest homes, end to end. A home with daily totals alone has level hours."""
+
+    hourly_kw: Floats  # [days, 24]
+    first: Ints  # [homes], each one's first day in `hourly_kw`
+    count: Ints
+    number: Ints  # each one's place among all the meters given
+    has_hours: bool
+
+    @classmethod
+    def of(cls, fleets: Sequence[Days]) -> "Homes":
+        """Every meter with enough days, or every one with hours if there are any."""
+        found: dict[bool, list[tuple[Floats, Ints, Ints]]] = {True: [], False: []}
+        offset = 0
+        for fleet in fleets:
+            for rows, chunk in fleet.chunks():
+                for history in histories(chunk):
+                    keep = (history.count >= MIN_DAYS) & (np.nansum(history.total_kwh, 1) > 0)
+                    usable = ~np.isnan(history.total_kwh) & keep[:, None]
+                    kw = (
+                        history.total_kwh[..., None] / HOURS
+                        if history.hourly_kw is None
+                        else history.hourly_kw
+                    )
+                    if keep.any():
+                        part = kw[usable], history.count[keep], offset + rows[history.rows][keep]
+                        found[history.hourly_kw is not None].append(part)
+            offset += len(fleet)
+        nothing = [(np.empty((0, 1), np.float32), np.empty(0, np.int64), np.empty(0, np.int64))]
+        kw, count, number = map(np.concatenate, zip(*found[True] or found[False] or nothing, strict=True))
+        return cls(
+            np.broadcast_to(kw, (len(kw), HOURS)), np.cumsum(count) - count, count, number, bool(found[True])
+        )
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    def select(self, which: Ints) -> "Homes":
+        return Homes(self.hourly_kw, self.first[which], self.count[which], self.number[which], self.has_hours)
+
+    def pick(self, rng: Generator, size: int) -> Ints:
+        """Homes at random, in proportion to their days."""
+        return rng.choice(len(self), size, p=self.count / self.count.sum())
+
+    def stretch(
+        self, rng: Generator, home: Ints, days: int, *, after: int = 0, lag: Ints | int = 0
+    ) -> Floats:
+        """[homes, days, 24], NaN at the start of a short home; `lag` days are skipped before the last `after`."""
+        count = self.count[home]
+        spare = np.maximum(count - days, 0)
+        lag = np.minimum(lag, spare)
+        end = count - rng.integers(spare - lag + 1)
+        day = (
+            end[:, None] - np.arange(days, 0, -1) - np.where(np.arange(days) < days - after, lag[:, None], 0)
+        )
+        kw = self.hourly_kw[self.first[home, None] + np.maximum(day, 0)]
+        kw[day < 0] = np.nan
+        return kw
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Training rows that share a set of features."""
+
+    features: Features
+    is_theft: Floats
+    home: Ints
+    kind: Ints | None = None
+
+
+def as_days(hourly_kw: Floats, *, by_hour: bool) -> Days:
+    return Days.of_hours(0, hourly_kw) if by_hour else Days(0, np.maximum(hourly_kw, 0).sum(2))
+
+
+def simulate_rows(
+    homes: Homes, cases: int, rng: Generator, attacks: Mapping[str, Change] = ATTACKS
+) -> Iterator[Rows]:
+    """Honest, look-alike and tampered cases, as the comparisons that scoring would make of them."""
+    changes: list[Change] = [lambda kw, _: kw, *LOOK_ALIKES.values(), *attacks.values()]
+    weights = [
+        1 - _THEFT_SHARE - _LOOK_ALIKE_SHARE * (1 - _THEFT_SHARE),
+        *_shares(LOOK_ALIKES, _LOOK_ALIKE_WEIGHTS) * _LOOK_ALIKE_SHARE * (1 - _THEFT_SHARE),
+        *_shares(attacks, _ATTACK_WEIGHTS) * _THEFT_SHARE,
+    ]
+    for batch in range(-(-cases // _BATCH)):
+        by_hour = homes.has_hours and batch % round(1 / _DAILY_SHARE) > 0
+        after = int(np.rint(rng.triangular(MIN_AFTER - 0.4, 13, SPAN + 0.4)))
+        after = min(after, int(np.median(homes.count)) - MIN_BEFORE)
+        home = homes.pick(rng, _BATCH)
+        true_kw = _varied(homes, home, after, rng)
+        kind = rng.choice(len(changes), _BATCH, p=weights)
+        kw = true_kw.copy()
+        for i in np.unique(kind):
+            kw[kind == i, -after:] = changes[i](true_kw[kind == i, -after:], rng)
+        is_theft = kind > len(LOOK_ALIKES)
+        difference = true_kw[:, -after:] - kw[:, -after:]
+        effect = (np.abs(difference) if by_hour else difference).sum((1, 2))
+        telling = ~is_theft | (effect > 0.15 * np.abs(true_kw[:, -after:]).sum((1, 2)))
+        telling &= np.isfinite(kw[:, -after - MIN_BEFORE, 0])
+        for history in histories(as_days(_as_recorded(kw[telling], rng), by_hour=by_hour)):
+            yield from _rows(
+                history, after, is_theft[telling], homes.number[home[telling]], kind[telling], rng
+            )
+
+
+def _rows(
+    history: History, after: int, is_theft: Floats, home: Ints, kind: Ints, rng: Generator
+) -> Iterator[Rows]:
+    inquiry = Inquiry(history)
+    if not len(inquiry.row):
+        return
+    case = history.rows[inquiry.row]
+    searched, fortnight = inquiry.recent_pairs()
+    for pairs, new in ((searched, True), (fortnight, searched.onset != fortnight.onset)):
+        # A comparison that misses the theft, or has it on both sides, says nothing about either class.
+        late = pairs.onset - (history.width - after)
+        fair = new & (~is_theft[case] | ((late >= -0.6 * after) & (late <= 0.6 * after)))
+        features = {name: values[fair] for name, values in inquiry.compare(pairs).items()}
+        yield Rows(features, is_theft[case][fair], home[case][fair], kind[case][fair])
+
+
+def _shares(changes: Mapping[str, Change], weights: Mapping[str, float]) -> Floats:
+    weight = np.array([weights.get(name, 1) for name in changes])
+    shares: Floats = weight / weight.sum()
+    return shares
+
+
+def _varied(homes: Homes, home: Ints, after: int, rng: Generator) -> Floats:
+    """More homes than there are: other sizes and clocks, shorter histories, long gaps, time run backwards."""
+    size = len(home)
+    days = 42 + max(after, 14)
+    lag = rng.integers(7, 150, size) * (rng.random(size) < 0.12)
+    kw = homes.stretch(rng, home, days, after=after, lag=lag)
+    known = np.minimum(homes.count[home], days)
+    # Backwards, an autumn's rising use becomes a spring's falling use.
+    column = np.arange(days)
+    mirrored = np.where(column >= days - known[:, None], 2 * days - known[:, None] - 1 - column, column)
+    order = np.where(((rng.random(size) < 0.5) & (lag == 0))[:, None], mirrored, column)
+    kw = kw[np.arange(size)[:, None], order] * np.exp(draw(rng, -0.6, 0.6, kw))
+    for hours in (-2, -1, 1, 2):
+        moved = rng.random(size) < 0.1
+        kw[moved] = np.roll(kw[moved], hours, 2)
+    shortest = max(MIN_DAYS, after + MIN_BEFORE)
+    kept = np.where(rng.random(size) < 0.3, rng.integers(shortest, days + 1, size), days)
+    kw[column < days - kept[:, None]] = np.nan
+    return kw
+
+
+def _as_recorded(kw: Floats, rng: Generator) -> Floats:
+    """Meters round their readings, and lose some."""
+    step_kw = rng.choice(np.float32([1e-5, 0.001, 0.01, 0.1]), (len(kw), 1, 1), p=[0.45, 0.45, 0.08, 0.02])
+    kw = np.rint(kw / step_kw) * step_kw
+    lossy = np.flatnonzero(rng.random(len(kw)) < 0.08)
+    kw[lossy] += np.where(draw(rng, 0, 1, kw[lossy], 3) < draw(rng, 0, 0.15, kw[lossy]), np.nan, 0)
+    return kw
