@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import pairwise
 from statistics import median_low
 
 from edge_agent.decoding import Event, Ignored, Reading, Router
@@ -53,9 +54,7 @@ class Sample:
         """Between powers, or between counter values if there is no power."""
         timed = [reading for reading, _ in self.readings if reading.power_w is not None]
         times_ms = sorted(reading.time_ms for reading in timed or [reading for reading, _ in self.readings])
-        gaps_ms = [
-            after - before for before, after in zip(times_ms, times_ms[1:], strict=False) if after > before
-        ]
+        gaps_ms = [after - before for before, after in pairwise(times_ms) if after > before]
         return [gap_ms / 1000 for gap_ms in [gap for gap in gaps_ms if gap >= _BURST_MS] or gaps_ms]
 
     @property
@@ -142,8 +141,9 @@ class Diagnosis:
     def observe(self, event: Event, received_ms: int) -> tuple[Trouble, ...]:
         """The troubles that this event brings to light."""
         if type(event) is not Reading:
-            advised = type(event) is Ignored and event.advice and event.meter
-            return self._untold([Trouble(advised, "settings", event.advice)]) if advised else ()
+            if type(event) is Ignored and event.advice and event.meter:
+                return self._untold([Trouble(event.meter, "settings", event.advice)])
+            return ()
         meter = event.meter
         if received_ms < self._due_ms.get(meter, 0):
             return ()

@@ -55,8 +55,9 @@ class HomeAssistant:
         if self._enabled:
             with store.transaction() as connection:
                 connection.execute(
-                    """CREATE TABLE IF NOT EXISTS home_assistant_totals (meter TEXT NOT NULL, name TEXT NOT NULL,
-                    kwh REAL NOT NULL, start_s INTEGER NOT NULL, PRIMARY KEY (meter, name)) WITHOUT ROWID"""
+                    """CREATE TABLE IF NOT EXISTS home_assistant_totals (meter TEXT NOT NULL,
+                    name TEXT NOT NULL, kwh REAL NOT NULL, start_s INTEGER NOT NULL,
+                    PRIMARY KEY (meter, name)) WITHOUT ROWID"""
                 )
 
     def add(self, intervals: Intervals) -> None:

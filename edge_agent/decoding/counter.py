@@ -1,5 +1,7 @@
 """Telling an energy counter's glitches from its resets."""
 
+from itertools import pairwise
+
 _SLACK_KWH = 50.0
 _HOME_KW = 100.0
 _CONFIRMATIONS = 3
@@ -19,7 +21,8 @@ class Counter:
         """The value if it can be trusted, and whether the counter starts anew with it."""
         reset = False
         if self._kwh is not None:
-            hours = abs(time_ms - self._time_ms) / 3_600_000
+            # A first value of zero may itself have been the glitch.
+            hours = abs(time_ms - self._time_ms) / 3_600_000 if self._kwh else 0
             plausible = abs(kwh - self._kwh) <= _SLACK_KWH + self._limit_kw * hours
             if plausible and time_ms < self._time_ms and 0 < kwh <= self._kwh:
                 return kwh, False  # late, or delivered again
@@ -40,9 +43,7 @@ class Counter:
         # A feeder's meter climbs faster than any home's. Its slowest step is the one that no glitch made.
         rates_kw = [
             (after_kwh - before_kwh) * 3_600_000 / max(after_ms - before_ms, 1000)
-            for (before_kwh, before_ms), (after_kwh, after_ms) in zip(
-                self._doubted, self._doubted[1:], strict=False
-            )
+            for (before_kwh, before_ms), (after_kwh, after_ms) in pairwise(self._doubted)
         ]
         limit_kw = max(_HOME_KW, 4 * min(rates_kw))
         if max(rates_kw) > 100 * limit_kw:

@@ -19,6 +19,7 @@ from wattlens.settings.meters import MeterSettings, parse_zone
 MAX_POWER_W = 20e6
 MAX_ENERGY_KWH = 1e12
 _PLAIN_JSON = FAMILIES["json"].layout("", ())
+UNDATED = "retained without a time, so its age is unknown"
 _DECIMALS = 9  # enough to keep every digit that a meter sends, and to drop those that arithmetic adds
 _PART_LIFE_MS = 600_000
 _UNAVAILABLE = {"unavailable", "unknown", "nan", "none", "null"}
@@ -120,7 +121,7 @@ class Device:
         stamped = time_ms is not None
         if time_ms is None:
             if retained:
-                return Ignored("retained without a time, so its age is unknown", meter.id)
+                return Ignored(UNDATED, meter.id)
             if received_ms < EARLIEST_MS:
                 return Rejected("neither the reading nor the gateway has a usable time", meter.id)
             if given and meter.clock.may_be_behind(received_ms):
@@ -204,7 +205,7 @@ class _Message:
         if self.waiting and not self.fault:
             return Ignored("one part of a sum, kept until the others are known", meter)
         if self.fault and self.retained and isinstance(self.document, str):
-            return Ignored("retained without a time, so its age is unknown", meter)
+            return Ignored(UNDATED, meter)
         if self.fault:
             return Rejected(self.fault, meter, gap=self.unavailable)
         if layout.only_readings:

@@ -95,6 +95,10 @@ class Router:
         patterns = (source for source in self.sources if not source.settings.id)
         return self._amended(next(patterns, self.sources[0]).settings, meter)
 
+    def source_of(self, topic: str) -> Source | None:
+        """The entry that reads values from this topic."""
+        return next(iter(self._values.match(topic)), None)
+
     def forget(self, meter: str) -> None:
         """Drop what is remembered of a meter."""
         if known := self._known.pop(meter, None):

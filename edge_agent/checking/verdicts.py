@@ -1,0 +1,127 @@
+"""What to tell the user about the messages that were heard."""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from edge_agent.checking.finding import Finding, Level
+from edge_agent.checking.listening import Heard
+from edge_agent.decoding import Reading, Router
+from edge_agent.decoding.any_topic import AnyTopic
+from edge_agent.decoding.families import FAMILIES
+from edge_agent.decoding.sources import Source
+from edge_agent.decoding.topics import as_filter
+from edge_agent.diagnosis import Sample, find_troubles
+from wattlens.settings.meters import MeterSettings
+
+_SHOWN = 20  # lines of each kind
+
+
+def judge(heard: Heard, router: Router) -> Iterator[Finding]:
+    """A line for each meter and each trouble; in a fleet, the first few of each kind and a count."""
+    counts, levels = Counter[str](), dict[str, Level]()
+    silent = [source for source in router.sources if source not in heard.reading]
+    for kind, finding in [
+        *_meters(heard, router),
+        *(("silent", _silence(heard, source)) for source in silent),
+    ]:
+        counts[kind] += 1
+        if counts[kind] <= _SHOWN:
+            yield finding
+        elif levels.get(kind) is not Level.FAIL:
+            levels[kind] = finding.level
+    for kind, level in levels.items():
+        yield Finding(level, "meters", f"and {counts[kind] - _SHOWN:,} more ({kind})")
+    if silent:
+        yield Finding(Level.NOTE, "topics", suggest_settings(heard, router))
+    if heard.at_qos_0:
+        advice = "so the broker drops their readings while the agent is away. For Mosquitto, set"
+        text = (
+            f"published at QoS 0: {_listed(sorted(heard.at_qos_0), 3)},\n{advice} upgrade_outgoing_qos true"
+        )
+        yield Finding(Level.NOTE, "broker", text)
+
+
+def suggest_settings(heard: Heard, router: Router | None = None) -> str:
+    """The topics that were seen, and the settings that would read those of them that are meters."""
+    if not heard.payloads:
+        return "nothing at all was published; check each device's MQTT settings, and the broker's ACL"
+    lines = [f"seen on the broker: {_listed(sorted(heard.payloads), _SHOWN)}"]
+    unread = (
+        item for item in sorted(heard.payloads.items()) if not (router and _is_read(heard, router, item[0]))
+    )
+    for suggestion in islice(filter(None, (_recognise(*item) for item in unread)), 5):
+        lines.append(f"this would read a meter: [[meters]] {suggestion}")
+    return "\n".join(lines)
+
+
+def _meters(heard: Heard, router: Router) -> Iterator[tuple[str, Finding]]:
+    for meter in sorted({*heard.samples, *heard.rejects, *heard.advice}):
+        if sample := heard.samples.get(meter):
+            troubles = find_troubles(meter, sample, router, on_the_spot=True)
+            yield "heard", Finding(Level.OK, "meter", f"{meter}: {_summary(sample)}")
+            for trouble in troubles:
+                level = Level.FAIL if trouble.spoils_results else Level.NOTE
+                yield trouble.kind, Finding(level, "meter", f"{meter}: {trouble.advice}")
+        if meter in heard.advice:
+            yield "settings", Finding(Level.FAIL, "meter", f"{meter}: {heard.advice[meter]}")
+        if reasons := heard.rejects.get(meter):
+            text = f"{meter}: {reasons.total()} rejected: {'; '.join(reasons)}"
+            yield "rejected", Finding(Level.NOTE if sample else Level.FAIL, "meter", text)
+
+
+def _summary(sample: Sample) -> str:
+    counters_kwh = [reading.energy_kwh for reading, _ in sample.readings if reading.energy_kwh is not None]
+    values = [f"{power_w:.7g} W" for power_w in sample.powers_w[-1:]]
+    values += [f"counter {kwh:.10g} kWh" for kwh in counters_kwh[-1:]]
+    period_s = sample.period_s
+    rate = (
+        f"a reading every {period_s:.3g} s"
+        if period_s
+        else "heard once; --seconds listens longer, for its rate"
+    )
+    return f"last {', '.join(values)}; {rate}"
+
+
+def _silence(heard: Heard, source: Source) -> Finding:
+    topics = _listed(map(as_filter, source.value_topics), 3)
+    waited = f"no reading on {topics} in {heard.seconds:.0f} s"
+    slow = f"If it is slow, listen longer with --seconds, or {source.family.faster}"
+    states = {online for meter, online in heard.online.items() if source.settings.id in (None, meter)}
+    if source in heard.retained:
+        return Finding(Level.NOTE, "topics", f"{waited}, only one retained from earlier.\n{slow}")
+    if source in heard.unread:
+        topic, reason = heard.unread[source]
+        text = (
+            f'{waited}. {topic} gave none: {reason}.\nCheck format = "{source.settings.format}" and its paths'
+        )
+        return Finding(Level.FAIL, "topics", text)
+    if source.status_topic and states == {False}:
+        return Finding(Level.FAIL, "topics", f"{waited}: the device says that it is offline")
+    if source.status_topic and states:
+        return Finding(Level.NOTE, "topics", f"{waited}, though the device is online.\n{slow}")
+    level = Level.FAIL if heard.payloads and not heard.reading else Level.NOTE
+    return Finding(level, "topics", f"{waited}: no topic matched. Check `topic` under [[meters]].\n{slow}")
+
+
+def _is_read(heard: Heard, router: Router, topic: str) -> bool:
+    return router.source_of(topic) in heard.reading | heard.retained
+
+
+def _recognise(topic: str, payload: bytes) -> str | None:
+    for name in FAMILIES:
+        if name == "custom":
+            continue
+        event = AnyTopic().decode(
+            MeterSettings(format=name), topic, payload, False, round(time.time() * 1000)
+        )
+        if isinstance(event, Reading) and event.power_w is not None:
+            return f'format = "{name}", topic = {json.dumps(topic, ensure_ascii=False)}'
+    return None
+
+
+def _listed(texts: Iterable[str], most: int) -> str:
+    items = list(texts)
+    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
