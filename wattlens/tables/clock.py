@@ -65,7 +65,8 @@ class Clock:
             return
         if self.assumed_utc and self._any_fixed:
             raise WattlensError(
-                f"{self._path}: some times have an offset and some have none: pass the --timezone of those without"
+                f"{self._path}: some times have an offset and some have none: "
+                "pass the --timezone of those without"
             )
         if self._repeated:
             self._settle_repeated_hours()
@@ -109,8 +110,8 @@ class Clock:
         if (unclear := (count(back) > 0) & (count(turn) != 1)).any():
             night = show(earlier[order][unclear][0])[:10]
             raise WattlensError(
-                f"{self._path}: clocks in {self._zone} went through an hour twice on {night}, and its rows are "
-                "not in order of time. Keep the rows in the order recorded, or write the times with offsets"
+                f"{self._path}: clocks in {self._zone} went through an hour twice on {night}, and its rows "
+                "are not in order of time. Keep them in the order recorded, or write the times with offsets"
             )
         turns = turn.cumsum()
         second = np.empty(len(order), bool)

@@ -14,10 +14,9 @@ from wattlens.tables.clock import instants_ms, show
 from wattlens.tables.power import PowerSeries
 from wattlens.tables.readings import KWH_PER_WATT_MS, looks_like_counter
 from wattlens.tables.table import TableFile
-from wattlens.tables.times import DAY_MS
+from wattlens.tables.times import DAY_MS, HOUR_MS
 
-_HOUR_MS = 3_600_000
-_STEPS_MS = np.array([0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 24]) * _HOUR_MS
+_STEPS_MS = np.array([0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 24]) * HOUR_MS
 _LEAST_COVERAGE = 0.8
 _HOLD_MS = 180_000
 _MAX_CELLS = 1_000_000_000
@@ -42,7 +41,7 @@ class Readings:
     is_energy: bool
 
     def to_grid(self, *, keep_fast: bool) -> tuple[Ints, int, Floats, dict[str, PowerSeries]]:
-        """Each interval's start, the usual step in ms, kWh by meter and interval, and fast meters' readings."""
+        """Intervals' starts, their usual step in ms, kWh by meter and interval, and fast meters' readings."""
         if lattice := self._lattice():
             edges_ms, step_ms = lattice
             values = self._scatter(edges_ms[:-1])
@@ -70,7 +69,7 @@ class Readings:
                 return None
         step_ms = int(np.gcd.reduce(np.diff(distinct)))
         shown_ms = self._shown_ms(distinct)
-        if _HOUR_MS < (shown_step_ms := int(np.gcd.reduce(np.diff(shown_ms)))) <= DAY_MS:
+        if HOUR_MS < (shown_step_ms := int(np.gcd.reduce(np.diff(shown_ms)))) <= DAY_MS:
             return self._edges(shown_ms[0], shown_ms[-1], shown_step_ms, local=True), shown_step_ms
         if not INTERVAL_MS <= step_ms <= DAY_MS:
             return None
@@ -80,13 +79,13 @@ class Readings:
         return to_local_s(times_ms // 1000, self.file.options.zone) * 1000 + times_ms % 1000
 
     def _edges(self, first_ms: int, last_ms: int, step_ms: int, *, local: bool) -> Ints:
-        """Edges of the intervals from `first_ms` to the one that holds `last_ms`. Local days vary in length."""
+        """Edges of the intervals from `first_ms` to the one that holds `last_ms`. Local days vary."""
         steps = (last_ms - first_ms) // step_ms + 1
         readings = sum(block.values.size for block in self.blocks)
         if (cells := len(self.ids) * steps) > min(_MAX_CELLS, max(_SPARSE_CELLS, 100 * readings)):
             raise self.file.error(
-                f"{len(self.ids):,} meters from {show(first_ms)} to {show(last_ms)} make {cells:,} intervals, too "
-                "many to hold. Correct those times if one is wrong, or split the file by meter"
+                f"{len(self.ids):,} meters from {show(first_ms)} to {show(last_ms)} make {cells:,} "
+                "intervals, too many to hold. Correct those times if one is wrong, or split the file by meter"
             )
         edges_ms = first_ms + np.arange(steps + 1) * step_ms
         return instants_ms(edges_ms, self.file.options.zone.key)[0] if local else edges_ms
@@ -143,7 +142,7 @@ class Readings:
             )
         step_ms = int(_STEPS_MS[np.abs(np.log(_STEPS_MS / period_ms)).argmin()])
         span_ms = np.array([min(t[0] for t, _ in series.values()), max(t[-1] for t, _ in series.values())])
-        shown_ms, local = self._shown_ms(span_ms), step_ms > _HOUR_MS
+        shown_ms, local = self._shown_ms(span_ms), step_ms > HOUR_MS
         first_ms, last_ms = shown_ms if local else span_ms
         edges_ms = self._edges(first_ms - shown_ms[0] % step_ms, last_ms, step_ms, local=local)
         grid, fast = np.full((len(self.ids), len(edges_ms) - 1), np.nan, np.float32), {}
@@ -170,7 +169,7 @@ class Readings:
             times_ms, values = all_times_ms[rows], all_values[rows]
             if (repeat := np.diff(times_ms) == 0).any():
                 clash = repeat & (np.diff(values) != 0)
-                # A fast meter may send twice within its clock's tick; two values for one interval are a fault.
+                # A fast meter may send twice in a tick of its clock; two values for an interval are a fault.
                 if clash.any() and (
                     self.is_energy or clash.mean() > 0.05 or _least_gap_ms(times_ms) > 66_000
                 ):

@@ -54,7 +54,7 @@ def blocks_of_sensor(file: TableFile, names: Sequence[str], *, keep_blank: bool 
 
 
 def looks_like_counter(values: Doubles | Floats) -> bool:
-    """Whether readings, in order of time, keep rising as a running total does. It may be reset now and then."""
+    """Whether readings, in order of time, keep rising as a running total does. It may seldom be reset."""
     steps = np.diff(values[~np.isnan(values)])
     rises = np.count_nonzero(steps > 0)
     return bool(rises >= 20 and np.count_nonzero(steps < 0) <= rises // 100)

@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from wattlens.arrays import Bools, Doubles, Ints
 from wattlens.tables.cells import Ambiguous, CellError, flags, is_text, matches, refuse, tidy
 
-DAY_MS = 86_400_000
+HOUR_MS = 3_600_000
+DAY_MS = 24 * HOUR_MS
 _FIRST_S, _LAST_S = 631_152_000, 4_102_444_800  # 1990 and 2100
 _SERIAL_1970 = 25_569  # the day that spreadsheets count 1970-01-01 as
 
