@@ -1,7 +1,7 @@
 """From a topic to the meter that it belongs to, and the way to read it."""
 
 import reprlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from functools import partial
@@ -10,11 +10,12 @@ from edge_agent.decoding.clock import Clock
 from edge_agent.decoding.counter import Counter
 from edge_agent.decoding.decoder import Device, Meter, Profile
 from edge_agent.decoding.events import Availability, Event, Ignored, Reading, Rejected
+from edge_agent.decoding.families import FAMILIES
 from edge_agent.decoding.payload import PayloadError, find, parse
 from edge_agent.decoding.sources import Source
 from edge_agent.decoding.topics import Patterns, as_filter, without_overlaps
 from wattlens.errors import WattlensError
-from wattlens.settings.meters import HOME_KEYS, METER_ID_RULE, MeterSettings, is_meter_id, named_meters
+from wattlens.settings.meters import METER_ID_RULE, MeterBook, MeterSettings, is_meter_id
 
 MAX_TOPICS = 250_000
 MAX_TOPIC_LENGTH = 256
@@ -43,17 +44,15 @@ class Router:
     """
 
     def __init__(
-        self, meters: Iterable[MeterSettings], zone: tzinfo = UTC, recall: Recall | None = None
+        self, meters: Sequence[MeterSettings], zone: tzinfo = UTC, recall: Recall | None = None
     ) -> None:
-        entries = list(meters)
-        self.sources = [Source(entry, zone) for entry in entries if entry.subscribes]
+        self.sources = [Source(entry, zone) for entry in meters if entry.subscribes]
         if not self.sources:
             raise WattlensError(
                 'the settings name no meter; add a [[meters]] table with, say, format = "tasmota"'
             )
         self.zone, self._recall = zone, recall
-        self._homes = named_meters(entries)
-        self._amendments = named_meters(entry for entry in entries if not entry.subscribes)
+        self._book = MeterBook(meters)
         self._values, self._statuses, self._serials = (
             Patterns[Source](),
             Patterns[Source](),
@@ -87,13 +86,10 @@ class Router:
 
     def settings_for(self, meter: str) -> MeterSettings:
         """A meter's settings. Before its first message, one with no `id` gets the first pattern's."""
-        if known := self._known.get(meter):
-            return known.settings
-        home = self._homes.get(meter)
-        if home and home.subscribes:
-            return self._amended(Source(home, self.zone).settings, meter)
-        patterns = (source for source in self.sources if not source.settings.id)
-        return self._amended(next(patterns, self.sources[0]).settings, meter)
+        settings = known.settings if (known := self._known.get(meter)) else self._book(meter)
+        if settings.send_on_change is None and FAMILIES[settings.format].send_on_change:
+            return settings.model_copy(update={"send_on_change": True})
+        return settings
 
     def source_of(self, topic: str) -> Source | None:
         """The entry that reads values from this topic."""
@@ -166,17 +162,12 @@ class Router:
             time_ms, kwh = past or (0, None)
             meter.known, meter.clock = past is not None, Clock(time_ms, received_ms)
             meter.counter = None if kwh is None else Counter(kwh, time_ms)
-        self._known[name] = known = _Known(meter, self._amended(source.settings, name))
+        self._known[name] = known = _Known(meter, self._book(name, source.settings))
         return known
 
-    def _amended(self, settings: MeterSettings, meter: str) -> MeterSettings:
-        if home := self._homes.get(meter):
-            settings = settings.amended(home, HOME_KEYS)
-        return settings.amended(self._amendments[meter]) if meter in self._amendments else settings
-
     def _profile(self, source: Source, meter: str, device_name: str) -> Profile:
-        if source.family.by_name or meter in self._homes:
-            return Profile.of(self._amended(source.settings, meter), device_name, self.zone)
+        if source.family.by_name or meter in self._book.named:
+            return Profile.of(self._book(meter, source.settings), device_name, self.zone)
         return source.profile
 
     def _availability(

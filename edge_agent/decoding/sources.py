@@ -25,8 +25,6 @@ class Source:
         self.one_device = not {"+", METER} & set(self.levels)
 
         implied: dict[str, object] = {}
-        if entry.send_on_change is None:
-            implied["send_on_change"] = family.send_on_change
         if not entry.channels and (channel := _CHANNEL.match(topic, len(self.base))) and channel[1] != "0":
             implied["channels"] = (int(channel[1]),)
         named_sensor = family.sensors and self.levels[-1] not in ("+", METER)

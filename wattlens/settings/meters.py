@@ -1,7 +1,7 @@
 """`[[meters]]`: where each meter publishes, how to read it, and what is known about its home."""
 
 import re
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Sequence, Set
 from datetime import datetime, tzinfo
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
@@ -12,7 +12,7 @@ from wattlens.settings._section import Section
 
 METER = "{meter}"
 METER_ID_RULE = "1 to 64 letters, digits, inner spaces or _-.:@, starting with a letter, digit or _"
-HOME_KEYS = frozenset({"timezone", "appliances", "location", "has"})
+_HOME_KEYS = frozenset({"timezone", "appliances", "location", "has"})
 _METER_ID = re.compile(r"\w[\w .:@-]{0,63}(?<! )")
 
 Format = Literal[
@@ -165,3 +165,19 @@ def named_meters(meters: Iterable[MeterSettings]) -> dict[str, MeterSettings]:
         if entry.id:
             named[entry.id] = named[entry.id].amended(entry) if entry.id in named else entry
     return named
+
+
+class MeterBook:
+    """Any meter's settings, by its id."""
+
+    def __init__(self, meters: Sequence[MeterSettings]) -> None:
+        self.named = named_meters(meters)
+        self._amendments = named_meters(entry for entry in meters if not entry.subscribes)
+        self._pattern = next((entry for entry in meters if not entry.id), MeterSettings(format="json"))
+
+    def __call__(self, meter: str, found_by: MeterSettings | None = None) -> MeterSettings:
+        """`found_by` is the entry whose topic matched; by default the meter's own, or the first pattern."""
+        if not (named := self.named.get(meter)):
+            return found_by or self._pattern
+        settings = (found_by or (named if named.subscribes else self._pattern)).amended(named, _HOME_KEYS)
+        return settings.amended(self._amendments[meter]) if meter in self._amendments else settings
