@@ -1,6 +1,7 @@
 """Reaching the MQTT broker: credentials, TLS, and errors that say what to mend."""
 
 import secrets
+import select
 import socket
 import ssl
 import time
@@ -61,7 +62,7 @@ def open_connection(client: Client, settings: MqttSettings, **options: Any) -> N
 
     deadline_s = time.monotonic() + _ANSWER_S
     while not answers and client.socket() and time.monotonic() < deadline_s:
-        client.loop(0.1)
+        exchange(client, 0.1)
     client.on_connect = None
     if answers and not answers[0].is_failure:
         return
@@ -73,6 +74,20 @@ def open_connection(client: Client, settings: MqttSettings, **options: Any) -> N
     if answers[0] == "Unsupported protocol version":
         raise ProtocolRefusedError(f"{where} refuses this version of MQTT; change mqtt.protocol")
     raise BrokerError(f"{where} refused the connection: {answers[0]}. Check mqtt.username and mqtt.password")
+
+
+def exchange(client: Client, wait_s: float) -> bool:
+    """Send what is waiting, and read at most one packet. False if nothing came within `wait_s`."""
+    link = client.socket()
+    if link is None:
+        return False
+    readable = isinstance(link, ssl.SSLSocket) and link.pending() > 0
+    ready = select.select([link], [link] if client.want_write() else [], [], 0 if readable else wait_s)
+    if ready[1]:
+        client.loop_write()
+    if readable := readable or bool(ready[0]):
+        client.loop_read()
+    return readable
 
 
 @contextmanager

@@ -30,7 +30,7 @@ class Cycles(Struct, array_like=True):
     def add(
         self, meter: str, first_slot: int, appliances: Mapping[str, Appliance], on: Bools, power_w: Floats
     ) -> Iterator[Point]:
-        """Take one interval's answers, as [appliances, slots], and give the runs that are now known to be over."""
+        """Take one interval's answers, as [appliances, slots], and give the runs that are now over."""
         if first_slot < self.next_slot:
             self.runs = {}
         before = self.unknown_slot if first_slot == self.next_slot else first_slot - 1

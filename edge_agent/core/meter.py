@@ -5,7 +5,9 @@ decide whether it was a stray or the meter's time really moved. So no single dat
 """
 
 import math
+from bisect import insort
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from msgspec import Struct
 from msgspec import field as struct_field
@@ -20,6 +22,7 @@ LATE_MS = 300_000
 _REWIND_MS = 1_200_000
 _REWIND_READINGS = 10
 _WIDE_GAP_MS = 1_800_000  # only a gap wider than this can be returned to
+_SLOW_PERIOD_S = 1800
 _DAY_MS = 24 * 3_600_000
 
 
@@ -41,12 +44,17 @@ class Meter(Struct, array_like=True):
     since_ms: int = 0  # readings run from here to `newest_ms` with no wide gap
     newest_ms: int = 0
     earlier: Spans = []
-    ahead: list[Sample] = []
+    ahead: list[Sample] = []  # readings in doubt, in time order
     behind: list[Sample] = []
     used_ms: float = 0.0  # how far the rate limit's allowance is used up
     arrived_ms: int = 0  # by the gateway's clock
     quiet: bool = False
     flushed_ms: int = 0  # results up to here were given out when the meter went quiet
+
+    @property
+    def last_ms(self) -> int:
+        """The latest time of any reading, one in doubt included."""
+        return self.ahead[-1].time_ms if self.ahead else self.newest_ms
 
     def add(self, sample: Sample, now_ms: int, context: Context) -> bool:
         """Take a reading. False means that it was refused, and changed nothing."""
@@ -103,12 +111,9 @@ class Meter(Struct, array_like=True):
             context.over_limit += 1
             return False
         if strays and time_ms < strays[-1].time_ms - LATE_MS:
-            # This reading and the others cannot both be right, so it takes one of them with it.
-            strays.pop()
-            context.late += 2 if strays else 1
-            if strays:
-                return True
-        strays.append(sample)
+            strays.pop()  # this reading and that one cannot both be right
+            context.late += 1
+        insort(strays, sample, key=attrgetter("time_ms"))
 
         lasted_ms = time_ms - strays[0].time_ms
         if strays is self.ahead:
@@ -133,7 +138,7 @@ class Meter(Struct, array_like=True):
 
     def _jump(self, context: Context) -> None:
         """Move on to the readings ahead. One that is far beyond the others stays in doubt."""
-        samples = sorted(self.ahead, key=lambda sample: sample.time_ms)
+        samples = self.ahead
         if samples[0].time_ms - self.newest_ms > _WIDE_GAP_MS:
             self._end_span()
             self.since_ms = samples[0].time_ms
@@ -161,12 +166,11 @@ class Meter(Struct, array_like=True):
             self.earlier = with_span(self.earlier, self.since_ms, self.newest_ms)
 
     def _flush(self, context: Context) -> None:
-        last_ms = max([self.newest_ms, *(sample.time_ms for sample in self.ahead)])
-        end = (last_ms + 2 * _DAY_MS) // INTERVAL_MS
+        end = (self.last_ms + 2 * _DAY_MS) // INTERVAL_MS
         series = self.series.with_samples(self.ahead)
         windows = series.close(end, self.name, self.home, context.past_intervals, ended=True)
         # Silence is usual for a meter this slow, and its next reading will complete the last interval.
-        if windows and windows[-1].period_s * 1000 > INTERVAL_MS and not _is_complete(windows[-1]):
+        if windows and windows[-1].period_s > _SLOW_PERIOD_S and not _is_complete(windows[-1]):
             windows.pop()
         if windows:
             self.flushed_ms = (
@@ -179,8 +183,7 @@ class Meter(Struct, array_like=True):
         trace = self.series.with_samples(self.ahead).trace(self.home) if self.home.on_change else None
         if trace is None or math.isnan(power_w := float(trace.power_w[-1])):
             return None
-        last_ms = max(self.newest_ms, int(trace.times_ms[-1]))
-        return Sample(self.name, last_ms + min(max(at_ms - self.arrived_ms, 1), _DAY_MS), power_w)
+        return Sample(self.name, self.last_ms + min(max(at_ms - self.arrived_ms, 1), _DAY_MS), power_w)
 
 
 def _is_complete(window: Window) -> bool:

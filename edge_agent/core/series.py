@@ -42,7 +42,7 @@ class Recent(Struct, frozen=True, gc=False):
 
 
 class Series(Struct, array_like=True):
-    """Readings wait in `rows` until their interval closes. They are then a block, kept while windows need it."""
+    """Readings wait in `rows` until their interval closes, and are then a block while windows need it."""
 
     closed: int = 0  # the first interval that is still open
     rows: bytearray = field(default_factory=bytearray)

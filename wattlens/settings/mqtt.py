@@ -19,7 +19,7 @@ class MqttSettings(Section):
     client_id: Annotated[str, Field(min_length=1)] | None = None  # by default, made once for a state folder
     protocol: Literal["auto", "5", "3.1.1"] = "auto"
     keepalive_s: int = Field(60, ge=5, le=65535)
-    max_in_flight: int = Field(65535, ge=1, le=65535)
+    max_in_flight: int = Field(32768, ge=1, le=65535)
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
