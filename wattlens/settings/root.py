@@ -1,5 +1,6 @@
 """The whole settings file."""
 
+from functools import cached_property
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -10,7 +11,7 @@ from wattlens.settings.agent import AgentSettings
 from wattlens.settings.home_assistant import HomeAssistantSettings
 from wattlens.settings.influxdb import InfluxSettings
 from wattlens.settings.insights import InsightsSettings
-from wattlens.settings.meters import MeterSettings
+from wattlens.settings.meters import MeterBook, MeterSettings
 from wattlens.settings.mqtt import MqttSettings
 from wattlens.settings.storage import StorageSettings
 from wattlens.settings.tariff import TariffSettings
@@ -30,3 +31,8 @@ class Settings(Section):
     feeders: tuple[FeederSettings, ...] = ()
     insights: InsightsSettings = InsightsSettings()
     tariff: TariffSettings = TariffSettings()
+
+    @cached_property
+    def meter(self) -> MeterBook:
+        """`settings.meter(id)` gives one meter's own settings."""
+        return MeterBook(self.meters)
