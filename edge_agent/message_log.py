@@ -22,7 +22,7 @@ from wattlens.settings.meters import Format, MeterSettings
 class _Line(msgspec.Struct):
     topic: str
     payload: Any = ""
-    retained: bool | int = False
+    retained: bool | int | None = False
     received_at: str | float | None = None
     settings: dict[str, Any] | None = None  # for this message only
     before: list["_Line"] = []  # messages to feed first, whose results are not shown
@@ -53,7 +53,9 @@ def decode_lines(lines: Iterable[bytes], settings: dict[str, Any]) -> Iterator[s
             meter = _meter_settings(json.dumps(settings | (line.settings or {})))
             for message in [*line.before, line]:
                 payload = message.payload if isinstance(message.payload, str) else json.dumps(message.payload)
-                received_ms = _received_ms(message.received_at or line.received_at)
+                received_ms = _received_ms(
+                    line.received_at if message.received_at is None else message.received_at
+                )
                 event = decoder.decode(
                     meter, message.topic, payload.encode(), bool(message.retained), received_ms
                 )

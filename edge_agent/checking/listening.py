@@ -1,5 +1,6 @@
 """Listens to the broker for a while, in sessions of its own, so that a running agent loses nothing."""
 
+import re
 import time
 from collections import Counter, defaultdict
 from contextlib import ExitStack, suppress
@@ -12,7 +13,7 @@ from paho.mqtt.client import MQTTMessage
 from edge_agent.broker import BrokerError, connect
 from edge_agent.confirming import subscribe
 from edge_agent.decoding import Availability, Ignored, Reading, Router
-from edge_agent.decoding.decoder import UNDATED
+from edge_agent.decoding.events import UNDATED
 from edge_agent.decoding.payload import MAX_PAYLOAD_BYTES
 from edge_agent.decoding.sources import Source
 from edge_agent.diagnosis import Sample
@@ -22,6 +23,7 @@ _SHORTEST_S, _LONGEST_S = 5, 20
 _ENOUGH_GAPS = 2
 _MAX_TOPICS = 1000
 _MAX_WAITING = 10_000
+_NO_METER = re.compile(r"^wattlens/|/(config|keepalive)$")
 
 
 @dataclass
@@ -88,7 +90,7 @@ class Listener:
             self._inbox.put_nowait((message, time.time_ns() // 1_000_000))
 
     def _note_topic(self, message: MQTTMessage) -> None:
-        if len(self._heard.payloads) < _MAX_TOPICS and not message.topic.startswith("wattlens/"):
+        if len(self._heard.payloads) < _MAX_TOPICS and not _NO_METER.search(message.topic):
             self._heard.payloads[message.topic] = bytes(message.payload[:MAX_PAYLOAD_BYTES])
 
     def _take(self, message: MQTTMessage, received_ms: int) -> None:

@@ -11,8 +11,9 @@ from edge_agent.checking.listening import Heard
 from edge_agent.decoding import Reading, Router
 from edge_agent.decoding.any_topic import AnyTopic
 from edge_agent.decoding.families import FAMILIES
+from edge_agent.decoding.router import UNMATCHED
 from edge_agent.decoding.sources import Source
-from edge_agent.decoding.topics import as_filter
+from edge_agent.decoding.topics import as_filter, without_overlaps
 from edge_agent.diagnosis import Sample, find_troubles
 from wattlens.settings.meters import MeterSettings
 
@@ -22,10 +23,11 @@ _SHOWN = 20  # lines of each kind
 def judge(heard: Heard, router: Router) -> Iterator[Finding]:
     """A line for each meter and each trouble; in a fleet, the first few of each kind and a count."""
     counts, levels = Counter[str](), dict[str, Level]()
+    strays = [topic for topic in heard.payloads if router.decode(topic, b"", True, 0) is UNMATCHED]
     silent = [source for source in router.sources if source not in heard.reading]
     for kind, finding in [
         *_meters(heard, router),
-        *(("silent", _silence(heard, source)) for source in silent),
+        *(("silent", _silence(heard, source, bool(strays))) for source in silent),
     ]:
         counts[kind] += 1
         if counts[kind] <= _SHOWN:
@@ -85,8 +87,8 @@ def _summary(sample: Sample) -> str:
     return f"last {', '.join(values)}; {rate}"
 
 
-def _silence(heard: Heard, source: Source) -> Finding:
-    topics = _listed(map(as_filter, source.value_topics), 3)
+def _silence(heard: Heard, source: Source, strays: bool) -> Finding:
+    topics = _listed(without_overlaps(map(as_filter, source.value_topics)), 3)
     waited = f"no reading on {topics} in {heard.seconds:.0f} s"
     slow = f"If it is slow, listen longer with --seconds, or {source.family.faster}"
     states = {online for meter, online in heard.online.items() if source.settings.id in (None, meter)}
@@ -102,7 +104,7 @@ def _silence(heard: Heard, source: Source) -> Finding:
         return Finding(Level.FAIL, "topics", f"{waited}: the device says that it is offline")
     if source.status_topic and states:
         return Finding(Level.NOTE, "topics", f"{waited}, though the device is online.\n{slow}")
-    level = Level.FAIL if heard.payloads and not heard.reading else Level.NOTE
+    level = Level.FAIL if strays else Level.NOTE
     return Finding(level, "topics", f"{waited}: no topic matched. Check `topic` under [[meters]].\n{slow}")
 
 

@@ -1,5 +1,7 @@
 """Decoding without a list of meters: whatever the topic, it is taken to be a device of the given format."""
 
+from functools import lru_cache
+
 from edge_agent.decoding.decoder import Device, Meter, Profile
 from edge_agent.decoding.events import Event, Ignored
 from edge_agent.decoding.families import FAMILIES
@@ -8,6 +10,7 @@ from edge_agent.decoding.topics import fits, split_base
 from wattlens.settings.meters import MeterSettings
 
 _OTHER = Ignored("not a topic with power or a counter")
+_profile_of = lru_cache(maxsize=256)(Profile.of)
 
 
 class AnyTopic:
@@ -24,7 +27,7 @@ class AnyTopic:
         if family.status and topic.endswith("/" + family.status.rpartition("/")[2]):
             return Ignored("availability")
         usual, levels = family.base.split("/"), topic.split("/")
-        base = split_base(topic, {*family.topics, *Profile.of(settings, "", None).layout.topics})
+        base = split_base(topic, {*family.topics, *_profile_of(settings, "", None).layout.topics})
         if base is None:
             base = topic
             deeper = len(levels) > len(usual) and fits(usual, levels) and family.status
@@ -32,8 +35,10 @@ class AnyTopic:
                 return _OTHER
 
         parent, _, name = base.rpartition("/")
-        profile, ending = Profile.of(settings, name, None), topic[len(base) + 1 :]
-        if ending not in profile.layout.topics:
+        profile, ending = _profile_of(settings, name, None), topic[len(base) + 1 :]
+        # A switch or a solar inverter has the same topics below it as a sensor or a grid meter.
+        other_kind = usual[-1] == "+" and not fits(usual, base.split("/")[-len(usual) :])
+        if other_kind or ending not in profile.layout.topics:
             return _OTHER
         meter_id = f"{parent}/{sensor_stem(name)}" if family.sensors else base
         meter = self._meters.setdefault(meter_id, Meter(meter_id))

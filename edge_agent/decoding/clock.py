@@ -68,11 +68,13 @@ class Clock:
             return None
 
     def _in_zone(self, wall: datetime, zone: tzinfo, received_ms: int) -> int:
-        """Of the two readings of a repeated hour, take the one that follows on, or else the likelier."""
-        return min(
-            (_to_ms(wall.replace(tzinfo=zone, fold=fold)) for fold in (0, 1)),
-            key=lambda ms: (ms > received_ms + _LIVE_MS, not self._follows(ms), abs(received_ms - ms)),
-        )
+        """In the hour that repeats, take the second unless it is in the future or the first follows on."""
+        first_ms, second_ms = _to_ms(wall.replace(tzinfo=zone)), _to_ms(wall.replace(tzinfo=zone, fold=1))
+        if second_ms <= first_ms or second_ms > received_ms + _LIVE_MS:
+            return first_ms
+        if first_ms != self.time_ms and self._follows(first_ms):
+            return first_ms
+        return second_ms if first_ms < self.time_ms or received_ms - second_ms <= _LIVE_MS else first_ms
 
     def _home_or_factory(self, home_ms: int, factory_ms: int, received_ms: int) -> int:
         """Keep to one zone while its times follow on, since a backlog can look like an offset."""

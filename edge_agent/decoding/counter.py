@@ -17,16 +17,15 @@ class Counter:
         self._limit_kw = _HOME_KW
         self._doubted: tuple[tuple[float, int], ...] = ()
 
-    def screen(self, kwh: float, time_ms: int) -> tuple[float | None, bool]:
+    def screen(self, kwh: float, time_ms: int, stamped: bool) -> tuple[float | None, bool]:
         """The value if it can be trusted, and whether the counter starts anew with it."""
         reset = False
         if self._kwh is not None:
             # A first value of zero may itself have been the glitch.
-            hours = abs(time_ms - self._time_ms) / 3_600_000 if self._kwh else 0
-            plausible = abs(kwh - self._kwh) <= _SLACK_KWH + self._limit_kw * hours
-            if plausible and time_ms < self._time_ms and 0 < kwh <= self._kwh:
+            step_kwh = self._limit_kw * (time_ms - self._time_ms) / 3_600_000 if self._kwh else 0
+            if stamped and step_kwh < 0 and kwh and step_kwh - _SLACK_KWH <= kwh - self._kwh <= 0:
                 return kwh, False  # late, or delivered again
-            if kwh < self._kwh or not plausible:
+            if not 0 <= kwh - self._kwh <= max(step_kwh, 0) + _SLACK_KWH:
                 if not self._confirms(kwh, time_ms):
                     return None, False
                 reset = True

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+UNDATED = "retained without a time, so its age is unknown"
+
 
 class Reading(Struct, frozen=True, gc=False):
     """Net power (import positive), the import counter, or both, at a usable time."""

@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from edge_agent.decoding.payload import Path
 from wattlens.settings.meters import MeterSettings, Source
 
-POWER_UNITS = {"mw": 1e-3, "w": 1.0, "kw": 1e3, "MW": 1e6}
-ENERGY_UNITS = {"wh": 1e-3, "kwh": 1.0, "mwh": 1e3}
+Quantity = Literal["power", "energy"]
+UNITS: dict[Quantity, dict[str, float]] = {
+    "power": {"mW": 1e-3, "W": 1.0, "kW": 1e3, "MW": 1e6},
+    "energy": {"Wh": 1e-3, "kWh": 1.0, "MWh": 1e3},
+}
 ELSEWHERE = "#"  # the topic of a term that another sensor of the same meter supplies
 
 
@@ -36,7 +40,7 @@ class Layout:
     main: tuple[str, ...] = ("",)
     envelope: str | None = None  # a key under which some messages wrap the same content
     unit_topic: str | None = None
-    needs_unit: bool = False  # only the announced unit can tell which quantity this is
+    needs_unit: tuple[Quantity, ...] = ()  # read only if the announced unit is one of theirs
     keeps_parts: bool = False  # the parts of a sum are sent on change, so old and retained ones hold
     only_readings: bool = False  # a message with no value in it is a fault, not other business
     blank_is_zero: bool = False  # zero power with a zero counter means that nothing was read
@@ -51,14 +55,15 @@ class Layout:
         return found - {ELSEWHERE} | ({self.unit_topic} if self.unit_topic and found else set())
 
 
-def unit_scale(unit: object, units: Mapping[str, float]) -> float | None:
-    """The factor from `unit` to W or kWh. Letter case matters only between mW and MW."""
-    return units.get(unit, units.get(unit.lower())) if isinstance(unit, str) else None
+def unit_scale(unit: object, quantity: Quantity) -> float | None:
+    """The factor from `unit` to W or kWh; None if it is no unit of this quantity."""
+    return UNITS[quantity].get(unit) if isinstance(unit, str) else None
 
 
 def customised(layout: Layout, entry: MeterSettings) -> Layout:
     """The family's layout, with the paths and units that the user's settings give."""
-    power, energy = layout.power, layout.energy
+    # Behind a reversed clamp, the device's import counter counts export.
+    power, energy = layout.power, () if entry.invert else layout.energy
     if entry.quantity:
         bare: tuple[Sum, ...] = ((Term(),),)
         power, energy = (power or bare, ()) if entry.quantity == "power" else ((), energy or bare)
@@ -76,7 +81,7 @@ def customised(layout: Layout, entry: MeterSettings) -> Layout:
         power=_in_unit(power, entry.power_unit),
         energy=_in_unit(energy, entry.energy_unit) if entry.total_is_import else (),
         times=layout.times if entry.time_path is None else (entry.time_path,),
-        needs_unit=layout.needs_unit and not entry.quantity,
+        needs_unit=() if entry.quantity else layout.needs_unit,
         keeps_parts=layout.keeps_parts or bool(entry.send_on_change),
     )
 

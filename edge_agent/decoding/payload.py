@@ -59,7 +59,7 @@ def to_number(value: object) -> float | None:
     """A finite number from a number or its text. An array is phases: their sum, if every one is there."""
     if isinstance(value, list):
         phases = [number for phase in value if (number := to_number(phase)) is not None]
-        value = sum(phases) if phases and len(phases) == len(value) else None
+        value = round(sum(phases), 9) if phases and len(phases) == len(value) else None
     if isinstance(value, bool) or not isinstance(value, int | float | str):
         return None
     try:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from edge_agent.decoding.layout import ELSEWHERE, Layout, Sum, Term
+from edge_agent.decoding.layout import ELSEWHERE, Layout, Quantity, Sum, Term
 
 _POWER = {"power", "watts", "w", "kw"}
 _ENERGY = {"energy", "kwh", "wh"}
@@ -40,9 +40,8 @@ def sensor_layout(name: str, dsmr: bool = False) -> Layout:
 
     if words & _ENERGY and (not words & _POWER or words & {"kwh", "wh"}):
         return replace(layout, energy=energy)
-    if words & _POWER:
-        return replace(layout, power=(power,))
-    return replace(layout, power=(power,), energy=energy, needs_unit=True)
+    needs_unit: tuple[Quantity, ...] = ("energy",) if words & _POWER else ("power", "energy")
+    return replace(layout, power=(power,), energy=energy, needs_unit=needs_unit)
 
 
 def sensor_stem(name: str) -> str:

@@ -29,7 +29,7 @@ class Source:
             implied["channels"] = (int(channel[1]),)
         named_sensor = family.sensors and self.levels[-1] not in ("+", METER)
         layout = family.layout(self.levels[-1], ())
-        if named_sensor and not entry.quantity and (layout.needs_unit or not layout.topics):
+        if named_sensor and not entry.quantity and ("power" in layout.needs_unit or not layout.topics):
             implied["quantity"] = "energy_import" if entry.energy_unit else "power"
         self.settings = entry.model_copy(update=implied)
         self.profile = Profile.of(self.settings, self.levels[-1], zone)

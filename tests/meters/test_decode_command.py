@@ -68,6 +68,8 @@ def test_settings_on_a_line_keep_what_earlier_lines_taught():
         ("emonhub", "emon/tx/Vrms", "240"),
         ("glow", "glow/A/SENSOR/gasmeter", '{"gasmeter": {}}'),
         ("shelly_gen2", "pro/status/sys", "{}"),
+        ("victron", "N/ab12/pvinverter/20/Ac/Power", '{"value": 900}'),
+        ("esphome", "plug/switch/power/state", "ON"),
     ],
     ids=lambda text: text[:20],
 )

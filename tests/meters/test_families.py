@@ -71,6 +71,11 @@ CASES = [
         [("ha/sensor/hall/unit_of_measurement", '"°C"'), ("ha/sensor/hall/state", "19")],
         Ignored,
     ),
+    (
+        "ha_statestream",
+        [("ha/sensor/power_use/unit_of_measurement", '"kWh"'), ("ha/sensor/power_use/state", "4")],
+        ("use", None, 4),
+    ),
     ("ha_statestream", [("ha/sensor/wattlens_home_kettle_power/state", "2000")], Ignored),
     (
         "dsmr_reader",

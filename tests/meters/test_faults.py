@@ -97,6 +97,13 @@ def test_local_times_cross_both_clock_changes_live_or_late(midnight, hours, lag_
     assert [feed(TOPIC, m, t + lag_ms).time_ms for m, t in zip(sent, times_ms, strict=True)] == list(times_ms)
 
 
+def test_an_hourly_meter_gives_both_of_the_repeated_hours():
+    feed = Feed('format = "json"', zone="Europe/Berlin")
+    for time_ms in range(ms("2026-10-24 23:00"), ms("2026-10-25 03:00"), HOUR_MS):
+        message = {"power_w": 1, "timestamp": wall_clock(time_ms, "Europe/Berlin")}
+        assert feed(TOPIC, message, time_ms + 900).time_ms == time_ms
+
+
 @pytest.mark.parametrize("device_zone", ["home", "Etc/GMT-1"])
 @pytest.mark.parametrize(
     ("zone", "start"),

@@ -92,7 +92,10 @@ def test_a_spoilt_message_never_raises_or_gives_an_unusable_reading(case, data):
 
 @settings(max_examples=300)
 @given(
-    st.fixed_dictionaries({"power_w": st.floats(-3e7, 3e7) | LEAVES}, optional={"timestamp": LEAVES}),
+    st.fixed_dictionaries(
+        {"power_w": st.floats(-3e7, 3e7) | LEAVES},
+        optional={"timestamp": LEAVES, "energy_import_kwh": LEAVES},
+    ),
     st.booleans(),
 )
 def test_the_short_cut_for_json_agrees_with_the_decoder(message, retained):

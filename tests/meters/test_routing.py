@@ -83,6 +83,11 @@ def test_settings_say_where_the_values_are_and_whose(table, topic, payload, expe
     assert Feed(table).values(topic, payload) == expected
 
 
+def test_behind_a_reversed_clamp_the_counter_is_not_taken_for_import():
+    feed = Feed('format = "tasmota"; invert = true')
+    assert feed.values("tele/a/SENSOR", {"ENERGY": {"Power": -5, "Total": 2}}) == ("a", 5, None)
+
+
 def test_a_custom_device_has_phases_export_tariffs_units_and_a_time():
     feed = Feed(
         """format = "custom"; topic = "x/{meter}"; phases = ["in.0", "in.1"]; export_path = "out"
