@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from wattlens.results import Point
 from wattlens.settings.influxdb import InfluxSettings
 from wattlens.stores import LocalStore
-from wattlens.stores.blocks import BLOCK_MEASUREMENTS
 from wattlens.stores.influx import MAX_LINES, InfluxStore
 from wattlens.stores.influx_http import InfluxError
 from wattlens.stores.lines import encode_blocks, encode_points, measurement_of, meter_of
@@ -46,7 +45,7 @@ class Delivery:
         # What an earlier run set aside gets one more try: the cause may have been mended.
         self._last_refused_id = store.value("SELECT max(id) FROM refused") or 0
         self._arriving_live: deque[str] = deque(maxlen=MAX_LINES)
-        self._live: list[str] = []
+        self._live: defaultdict[str, deque[str]] = defaultdict(lambda: deque(maxlen=MAX_LINES))
         self._seen: set[str] = set()
         self._pauses: defaultdict[str, _Pause] = defaultdict(_Pause)
         self._retry_after_s = 0.0
@@ -58,7 +57,7 @@ class Delivery:
         if self._settings.detail_database:
             # A dashboard lists meters from one database, and a new meter has no `energy` for half an hour.
             for point in points:
-                if (meter := point.tags["meter"]) not in self._seen:
+                if (meter := point.tags.get("meter")) and meter not in self._seen:
                     self._seen.add(meter)
                     seen = Point("seen", point.time_ms, point.tags, {"live": True})
                     self._arriving_live.extend(encode_points([seen]))
@@ -66,19 +65,22 @@ class Delivery:
     def forget(self, meter: str) -> None:
         """Drop what memory holds of a meter."""
         self._take_arrivals()
-        self._live = [line for line in self._live if meter_of(line) != meter]
+        for name, lines in self._live.items():
+            self._live[name] = deque((line for line in lines if meter_of(line) != meter), MAX_LINES)
         self._set_aside = [found for found in self._set_aside if meter_of(found[0]) != meter]
         self._seen.discard(meter)
 
     def _take_arrivals(self) -> None:
-        self._live += [self._arriving_live.popleft() for _ in range(len(self._arriving_live))]
-        del self._live[:-MAX_LINES]
+        while self._arriving_live:
+            line = self._arriving_live.popleft()
+            self._live[measurement_of(line)].append(line)
 
     def send_some(self) -> bool:
         """Send the live values, then one batch of what matters most. False if no batch went."""
         self._take_arrivals()
-        if self._live and self._may_send("power_live") and self._send("power_live", self._live) is not None:
-            self._live = []
+        for name, waiting in self._live.items():
+            if waiting and self._may_send(name) and self._send(name, list(waiting)) is not None:
+                waiting.clear()
         for table in filter(self._may_send, _BATCH_ROWS):
             last_id, lines = self._next_batch(table)
             if last_id > self._cursors[table] and (refused := self._send(table, lines)) is not None:
@@ -133,7 +135,7 @@ class Delivery:
     def _send(self, name: str, lines: list[str]) -> list[tuple[str, str]] | None:
         """The refused lines with their reasons, or None if the batch must be sent again."""
         batches: dict[str, list[str]] = defaultdict(list)
-        if name not in BLOCK_MEASUREMENTS:
+        if name in ("points", "refused"):
             for line in lines:
                 batches[self._settings.database_of(measurement_of(line))].append(line)
         elif lines:

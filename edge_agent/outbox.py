@@ -65,7 +65,7 @@ class Outbox:
         return self._thread.is_alive()
 
     def send_live(self, points: Sequence[Point]) -> None:
-        """Send `power_live` points at once. They never touch the disk; an outage keeps only the newest."""
+        """Send points at once, without touching the disk. An outage keeps only the newest."""
         if self._delivery:
             self._delivery.add_live(points)
             self._wake.set()

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, product
 from typing import Any
 
 from wattlens.results import END_MS, METER_MEASUREMENTS, Intervals, Point, Rows
@@ -86,30 +86,38 @@ class InfluxStore(Results):
             first_ms, last_ms = self.span(measurement) or (0, -1)
             start_ms, end_ms, step_ms = max(start_ms, first_ms), min(end_ms, last_ms + 1), _DAY_MS
         columns = "*" if fields is None else ", ".join(map(_identifier, fields))
+        database = self.settings.database_of(measurement)
+        spans_ms = [(at_ms, min(at_ms + step_ms, end_ms)) for at_ms in range(start_ms, end_ms, step_ms)]
         return Rows.merge(
             rows
-            for at_ms in range(start_ms, end_ms, step_ms)
-            for rows in self._select(measurement, columns, at_ms, min(at_ms + step_ms, end_ms), meter)
+            for span_ms in spans_ms
+            for rows in self._select(database, measurement, columns, span_ms, meter)
         )
 
     def span(self, measurement: str, meter: str | None = None) -> tuple[int, int] | None:
-        ends_ms = []
+        database, ends_ms = self.settings.database_of(measurement), []
         for order in ("ASC", "DESC"):
-            found = next(self._select(measurement, "*", 0, END_MS, meter, order), None)
+            found = next(self._select(database, measurement, "*", (0, END_MS), meter, order), None)
             if found is None:
                 return None
             ends_ms.append(int(found.time_ms[0]))
         return ends_ms[0], ends_ms[1]
 
     def _select(
-        self, measurement: str, columns: str, start_ms: int, end_ms: int, meter: str | None, order: str = ""
+        self,
+        database: str,
+        measurement: str,
+        columns: str,
+        span_ms: tuple[int, int],
+        meter: str | None,
+        order: str = "",
     ) -> Iterator[Rows]:
         """With an order, each span that is asked gives only its first row in that order."""
+        start_ms, end_ms = span_ms
         ending = f"ORDER BY time {order} LIMIT 1" if order else "GROUP BY *"
         query = f"SELECT {columns} FROM {_identifier(measurement)} WHERE {_where(start_ms, end_ms, meter)}"
         try:
-            found = self.http.select(self.settings.database_of(measurement), f"{query} {ending}")
-            parts = list(_to_rows(found))
+            parts = list(_to_rows(self.http.select(database, f"{query} {ending}")))
         except InfluxError as error:
             # InfluxDB 3 Core refuses a query that would open too many files: about three days' worth.
             if "file limit" not in error.reason.lower() or end_ms - start_ms < 600_000:
@@ -120,28 +128,30 @@ class InfluxStore(Results):
         middle_ms = (start_ms + end_ms) // 2
         halves = [(start_ms, middle_ms), (middle_ms, end_ms)]
         for half in reversed(halves) if order == "DESC" else halves:
-            yield from self._select(measurement, columns, *half, meter, order)
+            yield from self._select(database, measurement, columns, half, meter, order)
 
-    def forget(self, meter: str) -> dict[str, str]:
-        """Delete the meter's points. Gives each measurement that still has some, with the reason."""
-        left = {}
-        for measurement in METER_MEASUREMENTS:
-            reason = "the server accepted the deletion, but the points are still there"
-            # Detail may lie in either database, if detail_database was set later.
-            for database in self.databases:
-                try:
-                    self.http.execute(database, f"DELETE FROM {_identifier(measurement)} WHERE {_is(meter)}")
-                except InfluxError as error:
-                    if error.status in (0, 401):
-                        raise
-                    reason = error.reason
+    def measurements_of(self, meter: str) -> list[str]:
+        """The measurements that hold a point of the meter, in either database."""
+        held = set()
+        for database, name in product(self.databases, METER_MEASUREMENTS):
             try:
-                if self.span(measurement, meter):
-                    left[measurement] = reason
+                if next(self._select(database, name, "*", (0, END_MS), meter, "ASC"), None):
+                    held.add(name)
             except InfluxError as error:
                 if "database not found" not in error.reason:
-                    left[measurement] = error.reason or str(error)
-        return left
+                    raise
+        return sorted(held)
+
+    def forget(self, meter: str) -> list[str]:
+        """Ask for the meter's points to be deleted, and give the server's reasons for any refusal."""
+        reasons = set()
+        # Detail may lie in either database, if detail_database was set later.
+        for database, name in product(self.databases, METER_MEASUREMENTS):
+            try:
+                self.http.execute(database, f"DELETE FROM {_identifier(name)} WHERE {_is(meter)}")
+            except InfluxError as error:
+                reasons.add(error.reason or str(error))
+        return sorted(reasons)[:3]
 
 
 def _to_rows(all_series: Iterable[dict[str, Any]]) -> Iterator[Rows]:
