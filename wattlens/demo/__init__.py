@@ -1,0 +1,1 @@
+"""The whole system on simulated homes: a broker, the real agent, a refresh and the report."""

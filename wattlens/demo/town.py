@@ -1,0 +1,95 @@
+"""The demo's simulated homes, what they publish, and the settings that describe them."""
+
+import json
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import partial
+
+from wattlens.demo.broker import HOST
+from wattlens.simulation import START, Recording, simulate
+
+SHOWN, TAMPERED, ON_HOLIDAY, FEEDER = "demo-home", "tampered-home", "holiday-home", "mill-lane-feeder"
+DAYS, SHOWN_DAYS, CHANGED_DAYS, UNDER_READING = 42, 7, 12, 0.5
+END = START + timedelta(DAYS)
+GATEWAY = "demo"
+_HOUR_S = 3600
+_HOMES_A_STREET = 6
+_STREETS = {  # district and street: the usual home there, and what some of them have said that they own
+    ("Northside", "Mill Lane"): ({"household": "commuters"}, ["led_lighting", "smart_plugs"]),
+    ("Northside", "Orchard Way"): ({"household": "family", "solar_peak_w": 4000}, ["solar", "led_lighting"]),
+    ("Northside", "Kiln Road"): (
+        {"household": "family", "heat_pump_w": 1400},
+        ["heat_pump", "loft_insulation"],
+    ),
+    ("Riverside", "Ferry Street"): ({"household": "at_home"}, ["draught_proofing", "loft_insulation"]),
+    ("Riverside", "Wharf Court"): ({"household": "night_storage"}, ["time_of_use", "smart_plugs"]),
+}
+_SETTINGS = """\
+state_dir = "state"
+timezone = "Europe/London"
+mqtt = {{ host = "{host}", port = {port}, protocol = "3.1.1" }}
+agent = {{ gateway = "{gateway}", quiet_after_s = 2 }}
+tariff = {{ currency = "£", price_per_kwh = 0.27, export_price_per_kwh = 0.15 }}
+feeders = [{{ meter = "{feeder}", supplies = {supplies} }}]
+
+[[meters]]
+topic = "meters/{{meter}}/reading"
+format = "json"
+"""
+
+
+@dataclass(frozen=True)
+class Town:
+    recordings: dict[str, Recording]
+    locations: dict[str, tuple[str, str]]
+    adoptions: list[tuple[str, str]]  # meter and item
+    on_feeder: list[str]
+
+    def settings(self, port: int) -> str:
+        """The settings file, for a broker on this port."""
+        supplies = json.dumps(self.on_feeder)
+        text = _SETTINGS.format(host=HOST, port=port, gateway=GATEWAY, feeder=FEEDER, supplies=supplies)
+        for meter, location in self.locations.items():
+            text += f'\n[[meters]]\nid = "{meter}"\nlocation = {json.dumps(location)}\n'
+        return text
+
+    def messages(self) -> list[tuple[str, bytes]]:
+        """Every topic and payload: the feedback, then the readings in time order."""
+        readings = sorted(
+            (time_ms, f"meters/{meter}/reading", payload)
+            for meter, recording in self.recordings.items()
+            for time_ms, payload in zip(recording.times_ms.tolist(), recording.payloads(), strict=True)
+        )
+        feedback = [
+            (f"wattlens/feedback/{meter}", json.dumps({"item": item, "action": "adopted"}).encode())
+            for meter, item in self.adoptions
+        ]
+        return feedback + [(topic, payload) for _, topic, payload in readings]
+
+
+def build_town() -> Town:
+    """Streets of hourly meters, and one home whose meter is fast enough to show its appliances."""
+    hourly = partial(simulate, days=DAYS, period_s=_HOUR_S)
+    recordings, locations, adoptions = {}, {}, []
+    for location, (usual, items) in _STREETS.items():
+        for number in range(1, _HOMES_A_STREET + 1):
+            meter = f"{location[1].split()[0].lower()}-{number}"
+            recordings[meter], locations[meter] = hourly(len(recordings), **usual), location
+            adoptions += [(meter, item) for item in items[: 1 + number % 2]]
+
+    street, changed_day = next(iter(_STREETS)), DAYS - CHANGED_DAYS
+    recordings[ON_HOLIDAY] = hourly(101, household="family", away_days=range(changed_day, DAYS))
+    recordings[TAMPERED] = hourly(102, household="family")
+    locations |= {ON_HOLIDAY: street, TAMPERED: street}
+    on_feeder = [meter for meter in locations if locations[meter] == street]
+    delivered_w = sum(recordings[meter].mains_w for meter in on_feeder)
+    recordings[FEEDER] = replace(recordings[TAMPERED], mains_w=delivered_w / 0.97, appliance_w={})
+    # Only now, so that the feeder has carried what this meter misses.
+    recordings[TAMPERED] = hourly(
+        102, household="family", under_reading=UNDER_READING, under_reading_from_day=changed_day
+    )
+
+    start = END - timedelta(SHOWN_DAYS)
+    recordings[SHOWN] = simulate(1, household="family", days=SHOWN_DAYS, period_s=12, start=start)
+    locations[SHOWN] = ("Riverside", "Ferry Street")
+    return Town(recordings, locations, adoptions, on_feeder)
