@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from onnx_models.theft.days import HOURS, Days
+from onnx_models.theft.days import HOURS, Days, day_total_kwh, hour_mean_kw
 from onnx_models.theft.steps import BINS, count_steps
 from wattlens.stores import LocalStore
 
@@ -70,12 +70,10 @@ class TheftHistory:
 
     def close(self, days: Mapping[str, OpenDay]) -> None:
         """Add one finished day to each meter's history."""
-        sums = np.array([(day.energy_mwh, day.known_s) for day in days.values()], np.float64)
-        done = Days.of_sums(
-            0, (sums[:, :1] / 1e6).astype(np.float32), (sums[:, 1:] / 3600).astype(np.float32)
-        )
-        assert done.hourly_kw is not None
-        energy = np.column_stack([done.hourly_kw[:, 0], done.total_kwh]).astype("<f4")
+        energy_kwh = np.array([day.energy_mwh for day in days.values()], np.float32) / 1e6
+        known_h = np.array([day.known_s for day in days.values()], np.float32) / 3600
+        energy = hour_mean_kw(energy_kwh, known_h).astype("<f4")
+        energy[:, HOURS] = day_total_kwh(energy_kwh[:, HOURS], known_h[:, HOURS])
         self._connection.executemany(
             "INSERT OR REPLACE INTO theft_days VALUES (?, ?, ?, ?, NULL)",
             [

@@ -30,6 +30,16 @@ def to_day(when: date) -> int:
     return (when - _EPOCH).days
 
 
+def hour_mean_kw(energy_kwh: Floats, known_h: Floats) -> Floats:
+    """From an hour's energy and the time that it accounts for. Under half an hour leaves it unknown."""
+    return energy_kwh / np.where(known_h >= 0.5, known_h, np.float32("nan"))
+
+
+def day_total_kwh(energy_kwh: Floats, known_h: Floats) -> Floats:
+    """The same for a day, from which the clocks may have taken an hour."""
+    return energy_kwh * HOURS / np.where(known_h >= HOURS - 1.5, known_h, np.float32("nan"))
+
+
 @dataclass(frozen=True)
 class Days:
     """M meters over D consecutive local days. Import is positive, export negative, and NaN unknown."""
@@ -42,13 +52,6 @@ class Days:
     @classmethod
     def of_hours(cls, first_day: int, hourly_kw: Floats) -> Self:
         return cls(first_day, np.full(hourly_kw.shape[:2], np.nan, np.float32), hourly_kw)
-
-    @classmethod
-    def of_sums(cls, first_day: int, energy_kwh: Floats, known_h: Floats) -> Self:
-        """From [M, D, 25]: the energy in each hour and the time that it accounts for, then the whole day's."""
-        needed_h = np.array([0.5] * HOURS + [HOURS - 1.5], np.float32)  # the clocks may have taken an hour
-        power_kw = energy_kwh / np.where(known_h >= needed_h, known_h, np.float32("nan"))
-        return cls(first_day, power_kw[..., HOURS] * HOURS, power_kw[..., :HOURS])
 
     def __len__(self) -> int:
         return len(self.total_kwh)

@@ -4,96 +4,128 @@ A meter that reads low shrinks every appliance's step by one factor, which slide
 sizes. A holiday only makes steps rarer, and a new kettle moves one peak.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from onnx_models.theft.steps import BIN_WIDTH, BINS, StepCounts
+from onnx_models.theft.steps import BIN_WIDTH, BINS, SIZES_W, StepCounts
 from wattlens.arrays import Floats
 
-_MIN_STEPS_A_DAY = 4
+_MIN_STEPS_A_DAY = 3
 _MIN_BEFORE, _BEFORE = 7, 28
-_MIN_AFTER, _LATEST, _AFTER = 3, 5, 14
-_VOLTAGE = 5
-"""Bins that supply voltage may move a step either way: 11% of power, or 5.5% of voltage."""
-_SLIDES = np.arange(-_VOLTAGE, 106)  # down to a gain of 0.1
-_HONEST = _SLIDES <= _VOLTAGE
-_SUSPECT = _SLIDES >= _VOLTAGE + 2
-_ONE_APPLIANCE = 13  # bins that the on and off steps of one appliance cover
-_BLUR = np.exp(-0.5 * ((np.arange(BINS)[:, None] - np.arange(BINS)) / 1.0) ** 2).astype(np.float32)
-_WIDE = np.exp(-0.5 * ((np.arange(BINS)[:, None] - np.arange(BINS)) / 14.0) ** 2).astype(np.float32)
-_BLUR /= _BLUR.sum(0)
-_WIDE /= _WIDE.sum(0)
+_MIN_AFTER, _LATEST, _AFTER = 4, 5, 14
+
+_SLIDES = np.arange(-7, 106)
+"""In bins: gains from 1.17 down to 0.1."""
+_UNMOVED = np.abs(_SLIDES) <= 1
+_SUSPECT = _SLIDES >= 7
+"""A gain under 0.867. Voltage would have to fall by 7% to do that to a heater, and motors would not follow."""
+_ONE_APPLIANCE = np.ones(13, np.float32)
+"""The bins that one appliance's on and off steps cover."""
+_BEST_APPLIANCE_WEIGHT = 0.1
+
+_EVIDENCE_AT_ONE_PERCENT = 0.5
+_EVIDENCE_PER_E_FOLD = 0.3
 
 
-@dataclass(frozen=True)
+def _kernel(width: Floats | float) -> Floats:
+    weights = np.exp(-0.5 * ((np.arange(BINS)[:, None] - np.arange(BINS)) / width) ** 2)
+    weights[weights < 1e-6] = 0  # subnormal numbers are slow
+    kernel: Floats = (weights / weights.sum(0)).astype(np.float32)
+    return kernel
+
+
+_BLUR = _kernel(np.hypot(1, 2.5 / SIZES_W / BIN_WIDTH))  # readings are rounded to a watt, and noisy
+_SURROUNDINGS = _kernel(20)
+
+
+@dataclass(frozen=True, slots=True)
 class Gain:
-    """The size of today's steps over that of the steps before `onset`, a row of the counts."""
+    """The size of the latest steps over that of the steps before `onset`, a row of the counts."""
 
     gain: float
     onset: int
     evidence: float
-    """How much better a fall in gain explains the steps than any supply voltage, less its best appliance."""
+    """How much better a low gain explains the steps than an unchanged one, with the appliance that says so
+    loudest counted at a tenth. Never positive for a change that voltage could make."""
 
     @property
     def chance(self) -> float:
-        """Roughly the share of honest days with as much evidence; see docs/theft.md for the fit."""
-        return float(min(1, 0.03 * np.exp(-max(self.evidence, -10) / 1.5)))
+        """A rough share of honest days with as much evidence. Few real homes were there to fit it."""
+        rarity = math.log(99) + (self.evidence - _EVIDENCE_AT_ONE_PERCENT) / _EVIDENCE_PER_E_FOLD
+        return 1 / (1 + math.exp(min(rarity, 30))) if self.evidence > 0 else 1.0
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether the steps clearly are as large as they were."""
+        return self.evidence < -1
 
 
 def estimate_gain(counts: StepCounts) -> Gain | None:
-    """From [days, bins]; None when there are too few days with steps."""
+    """From [days, bins]; None when too few days have steps, or none of the latest."""
     day = np.flatnonzero(counts.sum(1) >= _MIN_STEPS_A_DAY)
-    if len(day) < _MIN_BEFORE + _MIN_AFTER:
+    if len(day) < _MIN_BEFORE + _LATEST or day[-1] < len(counts) - _MIN_AFTER:
         return None
     daily = np.sqrt(counts[day], dtype=np.float32)  # or the fridge would outvote the rest
-    onset = _likeliest_onset(daily)
-    before, after = daily[max(onset - _BEFORE, 0) : onset], daily[onset:][-_AFTER:]
-    fit = _slid(_peaks(before.sum(0))) * _weights(after)
+    onsets = {len(day) - _LATEST, _likeliest_onset(daily)}
+    best = max((_compare(daily, onset) for onset in onsets), key=lambda found: found.evidence)
+    onset = _refine(daily, best) if best.evidence > 0 else best.onset
+    return Gain(best.gain, int(day[onset]), best.evidence)
+
+
+def _compare(daily: Floats, onset: int) -> Gain:
+    after = daily[onset:][-_AFTER:].sum(0)
+    fit = _slid_baseline(daily, onset) * after / np.sqrt(after.sum())
     total = fit.sum(1)
-    honest = np.flatnonzero(_HONEST)[total[_HONEST].argmax()]
-    suspect = np.flatnonzero(_SUSPECT)[total[_SUSPECT].argmax()]
-    # Voltage moves heaters and leaves electronics, so honest steps may each have moved or not.
-    support = fit[suspect] - np.maximum(fit[honest], fit[_VOLTAGE])
-    evidence = support.sum() - max(np.convolve(support, np.ones(_ONE_APPLIANCE)).max(), 0)
-    slide = _vertex(total, suspect if evidence > 0 else honest)
-    return Gain(float(np.exp(-slide * BIN_WIDTH)), int(day[onset]), float(evidence))
+    best = int(total.argmax())
+    suspect, unmoved = (np.where(slides, total, -np.inf).argmax() for slides in (_SUSPECT, _UNMOVED))
+    if _SUSPECT[best]:
+        support = fit[suspect] - fit[unmoved]
+        loudest = np.convolve(support, _ONE_APPLIANCE).max()
+        evidence = support.sum() - (1 - _BEST_APPLIANCE_WEIGHT) * loudest
+    else:
+        evidence = total[suspect] - total[best]
+    return Gain(math.exp(-_vertex(total, best) * BIN_WIDTH), onset, float(evidence))
 
 
 def _likeliest_onset(daily: Floats) -> int:
-    """The first day that is like the latest days, after days that are like a larger copy of them."""
+    """The end of the four weeks that look most like a larger copy of the latest days, however long ago."""
     latest = _peaks(daily[-_LATEST:].sum(0))
-    larger = sliding_window_view(np.pad(latest, (_SLIDES[-1], _VOLTAGE)), BINS)[::-1]
-    fit = daily @ larger.T
-    sums = np.cumsum(np.pad(fit[:, _SUSPECT] - fit[:, _HONEST].max(1, keepdims=True), ((1, 0), (0, 0))), 0)
+    larger = sliding_window_view(np.pad(latest, (_SLIDES[-1], -_SLIDES[0])), BINS)[::-1]
+    fit = daily @ np.ascontiguousarray(larger).T
+    sums = np.cumsum(np.pad(fit[:, _SUSPECT] - fit[:, _UNMOVED].max(1, keepdims=True), ((1, 0), (0, 0))), 0)
     onset = np.arange(_MIN_BEFORE, len(daily) - _MIN_AFTER + 1)
     slide = (sums[onset] - sums[np.maximum(onset - _BEFORE, 0)]).max(0).argmax()
-    near = int(onset[(sums[onset, slide] - sums[np.maximum(onset - _BEFORE, 0), slide]).argmax()])
-    later = onset[(onset >= near - _LATEST) & (onset <= near + _BEFORE)]
-    return int(later[sums[later, slide].argmax()])
+    rise = sums[:, slide] - np.minimum.accumulate(sums[:, slide])
+    return int(onset[rise[onset].argmax()])
+
+
+def _refine(daily: Floats, found: Gain) -> int:
+    """The first of the days that fit the low gain better than the old one."""
+    baseline = _slid_baseline(daily, found.onset)
+    slide = round(-math.log(found.gain) / BIN_WIDTH)
+    first = max(found.onset - _AFTER, 1)
+    support = daily[first : found.onset + _AFTER] @ (baseline[slide - _SLIDES[0]] - baseline[-_SLIDES[0]])
+    return first + int(np.cumsum(support[::-1])[::-1].argmax())
 
 
 def _peaks(counts: Floats) -> Floats:
     """The log of how much commoner each size is than the sizes around it."""
     floor = 0.15 * counts.mean() + 0.1
-    peaks: Floats = np.log((counts @ _BLUR + floor) / (counts @ _WIDE + floor))
+    peaks: Floats = np.log((counts @ _BLUR + floor) / (counts @ _SURROUNDINGS + floor))
     return peaks
 
 
-def _weights(daily: Floats) -> Floats:
-    """More days are more evidence, but less than in proportion: they repeat the same appliances."""
-    weights: Floats = daily.sum(0) / np.sqrt(max(len(daily), _LATEST))
-    return weights
-
-
-def _slid(peaks: Floats) -> Floats:
-    """[slides, bins]: what the baseline would look like at each gain."""
-    return sliding_window_view(np.pad(peaks, (_VOLTAGE, _SLIDES[-1])), BINS)
+def _slid_baseline(daily: Floats, onset: int) -> Floats:
+    """[slides, bins]: the peaks of the days before `onset`, as a meter of each gain would show them."""
+    peaks = _peaks(daily[max(onset - _BEFORE, 0) : onset].sum(0))
+    return sliding_window_view(np.pad(peaks, (-_SLIDES[0], _SLIDES[-1])), BINS)
 
 
 def _vertex(total: Floats, at: int) -> float:
     """The slide at a maximum, to a fraction of a bin."""
     left, centre, right = np.pad(total, 1, mode="edge")[at : at + 3]
     bend = left - 2 * centre + right
-    return float(_SLIDES[at] + (np.clip((left - right) / (2 * bend), -0.5, 0.5) if bend < 0 else 0))
+    return float(_SLIDES[at] + (np.clip((left - right) / (2 * bend), -0.49, 0.49) if bend < 0 else 0))

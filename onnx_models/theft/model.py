@@ -77,23 +77,24 @@ def detail_of(history: History) -> Detail:
 class TheftModel:
     """Boosted trees and a small network over them, in one ONNX graph."""
 
-    def __init__(self, manifest: TheftManifest, graph: bytes) -> None:
+    def __init__(self, manifest: TheftManifest, graph: bytes, output: str = "log_odds") -> None:
+        """The graph's other output, `trees`, is what the trees say without the second layer."""
         self.manifest = manifest
         self._session = open_session(graph)
+        self._output = output
 
     @classmethod
-    def load(cls, folder: Path | None = None) -> Self:
-        """The model in `folder`; the shipped one without a folder, or if it holds only other models."""
-        if folder and folder.is_dir() and not any(folder.glob(f"{NAME}.*")):
+    def load(cls, folder: Path | None = None, *, or_shipped: bool = True) -> Self:
+        """The model in `folder`. The shipped one stands in for no folder, or one with other models alone."""
+        if or_shipped and folder and folder.is_dir() and not any(folder.glob(f"{NAME}.*")):
             folder = None
         model = cls(*load_model(folder, NAME, TheftManifest))
         model._try_out(folder)
         return model
 
-    def log_odds(self, features: Features, output: str = "log_odds") -> Floats:
-        """The graph's other output, `trees`, is what the trees say without the second layer."""
+    def log_odds(self, features: Features) -> Floats:
         matrix = feature_matrix(features, self.manifest.features)
-        result: Floats = self._session.run([output], {"features": matrix})[0][:, 0]
+        result: Floats = self._session.run([self._output], {"features": matrix})[0][:, 0]
         return result
 
     def score(self, days: Days, false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE) -> list[Verdict]:
@@ -115,7 +116,7 @@ class TheftModel:
             found.row.tolist(), found.onset.tolist(), chances.tolist(), strict=True
         ):
             steps = days.steps.get(history.rows[row])
-            gain = None if steps is None else estimate_gain(steps)
+            gain = None if steps is None else estimate_gain(steps[: history.column[row, -1] + 1])
             verdicts[row] = _verdict(history, row, onset, chance, gain, false_alarm_rate)
         return verdicts
 
@@ -139,7 +140,7 @@ class TheftModel:
 def _verdict(
     history: History, row: int, onset: int, chance: float, gain: Gain | None, rate: float
 ) -> Verdict:
-    if gain and gain.evidence < 0:
+    if gain and gain.is_sound:
         chance = chance * _SOUND_STEPS_DISCOUNT / (1 + chance * (_SOUND_STEPS_DISCOUNT - 1))
     by_steps = gain.chance if gain else 1
     chance = min(chance, by_steps)
@@ -150,7 +151,7 @@ def _verdict(
     if not verdict.flagged:
         return verdict
     today = to_date(history.first_day + history.column[row, -1])
-    if gain and by_steps <= rate and gain.evidence > 0:
+    if gain and by_steps <= rate:
         since = to_date(history.first_day + gain.onset)
         lost_kwh = float(np.nansum(history.calendar_kwh[row, gain.onset :])) * (1 / gain.gain - 1)
         reason = reasons.smaller_steps(gain.gain, since, today)

@@ -10,8 +10,9 @@ StepCounts = NDArray[np.uint8]
 
 BINS = 256
 BIN_WIDTH = 0.022
-"""Of the logarithm of a step's size, so the bins reach from 30 W to 8.4 kW."""
-_SMALLEST_W = 30
+"""Of the logarithm of a step's size, so the bins reach from 40 W to 11 kW."""
+_SMALLEST_W = 40
+SIZES_W = _SMALLEST_W * np.exp(BIN_WIDTH * np.arange(BINS, dtype=np.float32))
 
 
 def find_steps(mains_w: Floats, period_s: Floats) -> tuple[Ints, Ints]:

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
+from tqdm import trange
 
 from onnx_models.theft.changes import MIN_AFTER, MIN_BEFORE, SPAN
-from onnx_models.theft.comparison import Features
 from onnx_models.theft.days import HOURS, MIN_DAYS, Days, History, histories
 from onnx_models.theft.suspicion import Inquiry
 from trainer.theft.attacks import ATTACKS, Change, draw
 from trainer.theft.look_alikes import LOOK_ALIKES
-from wattlens.arrays import Floats, Ints
+from trainer.theft.rows import Rows
+from wattlens.arrays import Bools, Floats, Ints
 
 _BATCH = 256
 _ATTACK_WEIGHTS = {"one factor": 5, "gradual": 2, "day reversed": 2, "timed bypass": 2, "peaks capped": 2}
@@ -83,16 +84,6 @@ class Homes:
         return kw
 
 
-@dataclass(frozen=True)
-class Rows:
-    """Training rows that share a set of features."""
-
-    features: Features
-    is_theft: Floats
-    home: Ints
-    kind: Ints | None = None
-
-
 def as_days(hourly_kw: Floats, *, by_hour: bool) -> Days:
     return Days.of_hours(0, hourly_kw) if by_hour else Days(0, np.maximum(hourly_kw, 0).sum(2))
 
@@ -107,7 +98,7 @@ def simulate_rows(
         *_shares(LOOK_ALIKES, _LOOK_ALIKE_WEIGHTS) * _LOOK_ALIKE_SHARE * (1 - _THEFT_SHARE),
         *_shares(attacks, _ATTACK_WEIGHTS) * _THEFT_SHARE,
     ]
-    for batch in range(-(-cases // _BATCH)):
+    for batch in trange(-(-cases // _BATCH), desc="simulating", delay=2, disable=None, leave=False):
         by_hour = homes.has_hours and batch % round(1 / _DAILY_SHARE) > 0
         after = int(np.rint(rng.triangular(MIN_AFTER - 0.4, 13, SPAN + 0.4)))
         after = min(after, int(np.median(homes.count)) - MIN_BEFORE)
@@ -123,25 +114,21 @@ def simulate_rows(
         telling = ~is_theft | (effect > 0.15 * np.abs(true_kw[:, -after:]).sum((1, 2)))
         telling &= np.isfinite(kw[:, -after - MIN_BEFORE, 0])
         for history in histories(as_days(_as_recorded(kw[telling], rng), by_hour=by_hour)):
-            yield from _rows(
-                history, after, is_theft[telling], homes.number[home[telling]], kind[telling], rng
-            )
+            case = np.flatnonzero(telling)[history.rows]
+            yield from _rows(history, after, is_theft[case], homes.number[home[case]])
 
 
-def _rows(
-    history: History, after: int, is_theft: Floats, home: Ints, kind: Ints, rng: Generator
-) -> Iterator[Rows]:
+def _rows(history: History, after: int, is_theft: Bools, home: Ints) -> Iterator[Rows]:
     inquiry = Inquiry(history)
     if not len(inquiry.row):
         return
-    case = history.rows[inquiry.row]
+    is_theft, home = is_theft[inquiry.row], home[inquiry.row]
     searched, fortnight = inquiry.recent_pairs()
     for pairs, new in ((searched, True), (fortnight, searched.onset != fortnight.onset)):
         # A comparison that misses the theft, or has it on both sides, says nothing about either class.
-        late = pairs.onset - (history.width - after)
-        fair = new & (~is_theft[case] | ((late >= -0.6 * after) & (late <= 0.6 * after)))
-        features = {name: values[fair] for name, values in inquiry.compare(pairs).items()}
-        yield Rows(features, is_theft[case][fair], home[case][fair], kind[case][fair])
+        fair = ~is_theft | (np.abs(pairs.onset - (history.width - after)) <= 0.6 * after)
+        rows = Rows(inquiry.compare(pairs), is_theft.astype(np.float32), home, history.hourly_kw is not None)
+        yield rows.select(new & fair)
 
 
 def _shares(changes: Mapping[str, Change], weights: Mapping[str, float]) -> Floats:

@@ -7,6 +7,7 @@ import lightgbm
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
+from tqdm import trange
 
 from wattlens.arrays import Floats, Ints
 
@@ -66,11 +67,11 @@ def fit(matrix: Floats, is_theft: Floats, fold: Ints, rounds: int, seed: int) ->
     settings = _TREES | {"seed": seed, "learning_rate": min(25 / rounds, 0.15)}
     data = lightgbm.Dataset(matrix, is_theft, params=settings | {"bin_construct_sample_cnt": 20_000})
     boosters, trees = [], np.empty(len(matrix), np.float32)
-    for left_out in range(FOLDS):
+    for left_out in trange(FOLDS, desc="boosting", delay=2, disable=None, leave=False):
         boosters.append(lightgbm.train(settings, data.subset(np.flatnonzero(fold != left_out)), rounds))
         trees[fold == left_out] = _trees_log_odds(boosters[-1], matrix[fold == left_out])
 
-    centre, scale = _standardisation(matrix[:: len(matrix) // 20_000 + 1])
+    centre, scale = standardisation(matrix)
     # The network learns from log-odds of homes that the trees had not seen, or it would trust them too much.
     inputs = _inputs(matrix, centre, scale, trees)
     members, network = [], np.empty_like(trees)
@@ -85,14 +86,19 @@ def fit(matrix: Floats, is_theft: Floats, fold: Ints, rounds: int, seed: int) ->
     return Ensemble(members, centre, scale, float(weights[best])), blends[best]
 
 
-def _standardisation(matrix: Floats) -> tuple[Floats, Floats]:
-    known = np.ma.masked_invalid(matrix)
+def standardisation(matrix: Floats) -> tuple[Floats, Floats]:
+    """The centre and the scale of each column."""
+    known = np.ma.masked_invalid(matrix[:: len(matrix) // 10_000 + 1])
     return known.mean(0).filled(0).astype(np.float32), 1 / (known.std(0).filled(0).astype(np.float32) + 1e-3)
 
 
+def standardise(matrix: Floats, centre: Floats, scale: Floats) -> Floats:
+    """An absent feature is taken to be average."""
+    return np.nan_to_num((matrix - centre) * scale, copy=False).clip(-CLIP, CLIP)
+
+
 def _inputs(matrix: Floats, centre: Floats, scale: Floats, trees: Floats) -> Floats:
-    standard = np.nan_to_num((matrix - centre) * scale, copy=False).clip(-CLIP, CLIP)
-    return np.column_stack([standard, trees * TREES_SCALE])
+    return np.column_stack([standardise(matrix, centre, scale), trees * TREES_SCALE])
 
 
 def _fit_network(inputs: Floats, is_theft: Floats, rounds: int, seed: int) -> MLPClassifier:
