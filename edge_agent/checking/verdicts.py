@@ -13,11 +13,12 @@ from edge_agent.decoding.any_topic import AnyTopic
 from edge_agent.decoding.families import FAMILIES
 from edge_agent.decoding.router import UNMATCHED
 from edge_agent.decoding.sources import Source
-from edge_agent.decoding.topics import as_filter, without_overlaps
+from edge_agent.decoding.topics import as_filter, below, without_overlaps
 from edge_agent.diagnosis import Sample, find_troubles
 from wattlens.settings.meters import MeterSettings
 
 _SHOWN = 20  # lines of each kind
+_SUGGESTED = 5
 
 
 def judge(heard: Heard, router: Router) -> Iterator[Finding]:
@@ -51,11 +52,12 @@ def suggest_settings(heard: Heard, router: Router | None = None) -> str:
     if not heard.payloads:
         return "nothing at all was published; check each device's MQTT settings, and the broker's ACL"
     lines = [f"seen on the broker: {_listed(sorted(heard.payloads), _SHOWN)}"]
+    working = heard.reading | heard.retained
     unread = (
-        item for item in sorted(heard.payloads.items()) if not (router and _is_read(heard, router, item[0]))
+        topic for topic in sorted(heard.payloads) if not (router and router.source_of(topic) in working)
     )
-    for suggestion in islice(filter(None, (_recognise(*item) for item in unread)), 5):
-        lines.append(f"this would read a meter: [[meters]] {suggestion}")
+    if tables := list(islice(filter(None, (_table_for(topic, heard) for topic in unread)), _SUGGESTED)):
+        lines += ["Each of these would read a meter:", *tables]
     return "\n".join(lines)
 
 
@@ -108,19 +110,14 @@ def _silence(heard: Heard, source: Source, strays: bool) -> Finding:
     return Finding(level, "topics", f"{waited}: no topic matched. Check `topic` under [[meters]].\n{slow}")
 
 
-def _is_read(heard: Heard, router: Router, topic: str) -> bool:
-    return router.source_of(topic) in heard.reading | heard.retained
-
-
-def _recognise(topic: str, payload: bytes) -> str | None:
-    for name in FAMILIES:
-        if name == "custom":
-            continue
-        event = AnyTopic().decode(
-            MeterSettings(format=name), topic, payload, False, round(time.time() * 1000)
-        )
+def _table_for(topic: str, heard: Heard) -> str | None:
+    # Any number passes for custom, and only the unit's topic tells Home Assistant's from ESPHome's.
+    has_unit = below(topic, "../unit_of_measurement") in heard.payloads
+    for name in (name for name in FAMILIES if name not in ("custom", "esphome" if has_unit else "")):
+        settings, now_ms = MeterSettings(format=name), time.time_ns() // 1_000_000
+        event = AnyTopic().decode(settings, topic, heard.payloads[topic], False, now_ms)
         if isinstance(event, Reading) and event.power_w is not None:
-            return f'format = "{name}", topic = {json.dumps(topic, ensure_ascii=False)}'
+            return f'  [[meters]]\n  format = "{name}"\n  topic = {json.dumps(topic, ensure_ascii=False)}'
     return None
 
 

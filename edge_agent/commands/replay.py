@@ -26,7 +26,10 @@ def replay(
     *,
     table: TableOptions,
 ) -> None:
-    """Publish a recording to the broker, in the json format."""
+    """Publish a recording to the broker, in the json format.
+
+    Here --timezone defaults to the zone in the settings file.
+    """
     import dataclasses
 
     from edge_agent.replaying import find_topic, publish_recording, usable_times

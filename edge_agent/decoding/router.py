@@ -167,7 +167,9 @@ class Router:
 
     def _profile(self, source: Source, meter: str, device_name: str) -> Profile:
         if source.family.by_name or meter in self._book.named:
-            return Profile.of(self._book(meter, source.settings), device_name, self.zone)
+            own = Profile.of(self._book(meter, source.settings), device_name, self.zone)
+            if own != source.profile:  # otherwise share it, for a fleet's memory
+                return own
         return source.profile
 
     def _availability(

@@ -53,11 +53,11 @@ def test_each_meters_trouble_comes_with_its_remedy(tmp_path, mosquitto):
 def test_a_topic_that_matches_nothing_gets_the_topics_seen_and_settings_that_work(tmp_path, mosquitto):
     messages = {"tele/hall/SENSOR": {"ENERGY": {"Power": 300}}, "garden/soil": "12"}
     with publishing(mosquitto, lambda n: messages):
-        lines = findings(write_settings(tmp_path, JSON, mosquitto))
-        assert "no reading on meters/+/reading" in one(lines, "FAIL topics")
-        seen, _, suggestion = one(lines, "note topics").partition(" this would read a meter: [[meters]] ")
-        assert seen.endswith("garden/soil, tele/hall/SENSOR")
-        lines = findings(write_settings(tmp_path, "[[meters]]\n" + suggestion.replace(", ", "\n"), mosquitto))
+        *_, silence, topics = map(str, run_checks(write_settings(tmp_path, JSON, mosquitto), 1.5))
+        assert silence.startswith("FAIL  topics    no reading on meters/+/reading")
+        seen, _, suggestion = topics.partition("Each of these would read a meter:")
+        assert "garden/soil, tele/hall/SENSOR" in seen
+        lines = findings(write_settings(tmp_path, suggestion, mosquitto))
     assert "last 300 W" in one(lines, "ok meter hall")
 
 
