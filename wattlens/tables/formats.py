@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
@@ -13,9 +14,9 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from wattlens.errors import WattlensError
-from wattlens.tables.names import UNITS, squash, stem
+from wattlens.tables.header import find_header
 
-_DELIMITERS = ";\t|,"
+_TOTAL = re.compile(r'[",;|\s]*(totals?|sum|grand total):?"?\s*[,;|\t]', re.IGNORECASE)
 _HEAD_LINES = 50
 _MAX_LINE = 1 << 24
 _BLOCK_CHARS = 1 << 22
@@ -39,16 +40,21 @@ class ParquetFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         with self._errors():
-            self._file = pyarrow.parquet.ParquetFile(path, pre_buffer=False)
-        self.names: list[str] = self._file.schema_arrow.names
+            self._metadata = pyarrow.parquet.read_metadata(path)
+            self.names: list[str] = self._metadata.schema.to_arrow_schema().names
 
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
         names = [self.names[column] for column in columns]
         size, done = max(_BLOCK_CELLS // len(names), 8 * _BLOCK_ROWS), 0
-        with self._errors():
-            for batch in self._file.iter_batches(size, columns=names, use_threads=False):
+        with (
+            self._errors(),
+            pyarrow.parquet.ParquetFile(
+                self._path, metadata=self._metadata, pre_buffer=False, buffer_size=1 << 16
+            ) as file,
+        ):
+            for batch in file.iter_batches(size, columns=names, use_threads=False):
                 done += len(batch)
-                yield [_plain(cells) for cells in batch.columns], done / self._file.metadata.num_rows
+                yield [_plain(cells) for cells in batch.columns], done / self._metadata.num_rows
 
     def place(self, row: int) -> str:
         return f"row {row + 1}"
@@ -81,7 +87,7 @@ class CsvFile:
             raise WattlensError(f"{path} is empty")
         if any(len(line) == _MAX_LINE or "\0" in line for line in head):
             raise self._not_text()
-        self._delimiter, self._skipped, self.names = _find_header(head, known)
+        self._delimiter, self._skipped, self.names = find_header(head, known)
         self.point_is_decimal = self._delimiter == "," or len(self.names) == 1
 
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
@@ -95,8 +101,10 @@ class CsvFile:
                     text += more
                     if not (unpaired := more.count('"') % 2 == 0):
                         break
+                if (share := stream.buffer.tell() / total) == 1:
+                    text = _without_total(text)
                 cells = None if unpaired else self._split_regular(text, columns)
-                yield cells or self._split_ragged(text, columns, line), stream.buffer.tell() / total
+                yield cells or self._split_ragged(text, columns, line), share
                 line += text.count("\n")
 
     def place(self, row: int) -> str:
@@ -137,6 +145,8 @@ class CsvFile:
                     f"{self._path}, line {line}: {len(cells)} cells under a header of {width}. "
                     f"A cell that holds {self._delimiter!r}, as a decimal mark or in text, needs quotes"
                 )
+            if len(cells) == 1 and width > 2 and cells[0].strip():
+                raise WattlensError(f"{self._path}, line {line}: {cells[0][:60]!r} is not a row of the table")
             rows.append(cells + [""] * (width - len(cells)))
         return [pa.array([row[column] or None for row in rows], pa.string()) for column in columns]
 
@@ -170,43 +180,11 @@ class CsvFile:
         )
 
 
+def _without_total(text: str) -> str:
+    """The end of a file, less a spreadsheet's last row of totals."""
+    rows, _, last = text.rstrip(",;| \t\n").rpartition("\n")
+    return rows + "\n" if _TOTAL.match(last) else text
+
+
 def _without_padding(line: str) -> str:
     return line if line.strip(" \n") else "\n"
-
-
-def _find_header(head: list[str], known: Collection[str]) -> tuple[str, int, list[str]]:
-    """The delimiter, the number of lines before the data, and the names.
-
-    The header is the line with the most known names. Failing that, it is the first as wide as the last.
-    """
-
-    def split(line: str, delimiter: str) -> list[str]:
-        with suppress(csv.Error):
-            return [
-                cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            ]
-        return []
-
-    def score(cells: list[str]) -> tuple[int, int]:
-        return len({stem(cell) for cell in {*cells[:20], *cells[-20:]}}.intersection(known)), sum(
-            map(bool, cells)
-        )
-
-    options = [
-        (mark, at) for at, line in enumerate(head) for mark in _DELIMITERS if mark in line or mark == ";"
-    ]
-    delimiter, at = max(options, key=lambda option: score(split(head[option[1]], option[0])))
-    if not score(split(head[at], delimiter))[0]:
-        last = next(line for line in reversed(head) if line.strip())
-        delimiter = next((mark for mark in _DELIMITERS if mark in last), ";")
-        least = max(score(split(last, delimiter))[1] - 1, 1)
-        at = next((at for at, line in enumerate(head) if score(split(line, delimiter))[1] >= least), 0)
-    names = split(head[at], delimiter) or [""]
-    below = split(head[at + 1], delimiter) if at + 1 < len(head) else []
-    if any(squash(cell) in UNITS for cell in below) and not any(map(str.isdigit, "".join(below))):
-        units = dict(enumerate(below))
-        stated = [squash(units.get(column, "")) in (*UNITS, "utc") for column in range(len(names))]
-        return delimiter, at + 2, [f"{n} ({units[i]})" if stated[i] else n for i, n in enumerate(names)]
-    # Rows may end in a separator that the header lacks.
-    spare = 0 if any(below[len(names) :]) else len(below) - len(names)
-    return delimiter, at + 1, names + [""] * spare

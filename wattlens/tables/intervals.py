@@ -1,13 +1,13 @@
 """Many meters' readings, in any order and at any rates, as energy on one grid of intervals."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from wattlens.arrays import Bools, Doubles, Floats, Ints
+from wattlens.arrays import Bools, Floats, Ints
 from wattlens.grid import APPLIANCE_PERIOD_S, INTERVAL_MS
 from wattlens.local_time import to_local_s
 from wattlens.tables.clock import instants_ms, show
@@ -19,6 +19,7 @@ from wattlens.tables.times import DAY_MS, HOUR_MS
 _STEPS_MS = np.array([0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 24]) * HOUR_MS
 _LEAST_COVERAGE = 0.8
 _HOLD_MS = 180_000
+_STEADY_GAPS = 8
 _MAX_CELLS = 1_000_000_000
 _SPARSE_CELLS = 50_000_000  # a larger grid must have a reading for one cell in a hundred
 
@@ -45,20 +46,26 @@ class Readings:
         if lattice := self._lattice():
             edges_ms, step_ms = lattice
             values = self._scatter(edges_ms[:-1])
-            if self._is_counter(iter(values[:: len(values) // 200 + 1])):
-                values = _rises(values)
-            elif not self.is_energy:
-                values *= (np.diff(edges_ms) * KWH_PER_WATT_MS).astype(np.float32)
-            slow = _slow_meters(values)
-            if np.count_nonzero(slow) <= len(slow) / 2:
-                for meter in np.flatnonzero(slow):
-                    known = ~np.isnan(values[meter])
-                    kwh = values[meter, known] * (
-                        1 if self.is_energy else _least_gap_ms(edges_ms[:-1][known]) / step_ms
-                    )
-                    values[meter] = _spread(edges_ms[:-1][known], kwh.astype(float), edges_ms, is_energy=True)
-                return edges_ms[:-1], step_ms, values, {}
+            slower, mostly = _slower_meters(values)
+            if not mostly:
+                return edges_ms[:-1], step_ms, self._as_energy(values, edges_ms, slower), {}
+            del values
         return self._meter_by_meter(keep_fast)
+
+    def _as_energy(self, values: Floats, edges_ms: Ints, slower: Ints) -> Floats:
+        """Readings that lie on the intervals' starts, as their kWh. The `slower` meters' are spread out."""
+        counter = self._is_counter(values[:: len(values) // 200 + 1])
+        spread_kwh = {}
+        for meter in slower:
+            known = ~np.isnan(values[meter])
+            spread_kwh[meter] = self._spread(edges_ms[:-1][known], values[meter, known], edges_ms, counter)
+        if counter:
+            values = _rises(values).astype(np.float32)
+        elif not self.is_energy:
+            values *= (np.diff(edges_ms) * KWH_PER_WATT_MS).astype(np.float32)
+        for meter, kwh in spread_kwh.items():
+            values[meter] = kwh
+        return values
 
     def _lattice(self) -> tuple[Ints, int] | None:
         """The edges and step of intervals that the times already mark, if they do."""
@@ -69,9 +76,9 @@ class Readings:
                 return None
         step_ms = int(np.gcd.reduce(np.diff(distinct)))
         shown_ms = self._shown_ms(distinct)
-        if HOUR_MS < (shown_step_ms := int(np.gcd.reduce(np.diff(shown_ms)))) <= DAY_MS:
+        if (shown_step_ms := int(np.gcd.reduce(np.diff(shown_ms)))) > HOUR_MS and shown_step_ms in _STEPS_MS:
             return self._edges(shown_ms[0], shown_ms[-1], shown_step_ms, local=True), shown_step_ms
-        if not INTERVAL_MS <= step_ms <= DAY_MS:
+        if step_ms not in _STEPS_MS:
             return None
         return self._edges(distinct[0], distinct[-1], step_ms, local=False), step_ms
 
@@ -91,7 +98,7 @@ class Readings:
         return instants_ms(edges_ms, self.file.options.zone.key)[0] if local else edges_ms
 
     def _scatter(self, starts_ms: Ints) -> Floats:
-        grid = np.full((len(self.ids), len(starts_ms)), np.nan, np.float32)
+        grid = np.full((len(self.ids), len(starts_ms)), np.nan, self.blocks[0].values.dtype)
         flat, steps_ms = grid.reshape(-1), np.unique(np.diff(starts_ms))
         for meters, times_ms, values in self.blocks:
             even = len(steps_ms) == 1
@@ -111,11 +118,13 @@ class Readings:
         hint = (
             "" if self.file.options.timezone else ". If the clocks went back that night, pass the --timezone"
         )
+        if not self.file.find("meter"):
+            hint += ". If a column holds meter ids, name it 'meter'"
         return self.file.error(
             f"meter {self.ids[meter]!r} has two different readings for {show(time_ms)} UTC: delete one{hint}"
         )
 
-    def _is_counter(self, sample: Iterator[Floats]) -> bool:
+    def _is_counter(self, sample: Iterable[Floats]) -> bool:
         counter = self.file.options.counter
         if counter and not self.is_energy:
             raise self.file.error("--counter is for energy in kWh or Wh, and the readings are power")
@@ -148,12 +157,32 @@ class Readings:
         grid, fast = np.full((len(self.ids), len(edges_ms) - 1), np.nan, np.float32), {}
         for meter, period_ms in periods_ms.items():
             times_ms, values = series[meter]
-            precise = (_rises(values) if counter else values).astype(np.float64)
-            grid[meter] = _spread(times_ms, precise, edges_ms, is_energy=self.is_energy)
+            grid[meter] = self._spread(times_ms, values, edges_ms, counter)
             if keep_fast and not counter and period_ms <= APPLIANCE_PERIOD_S * 1000:
                 scale = 1 / (period_ms * KWH_PER_WATT_MS) if self.is_energy else 1
-                fast[self.ids[meter]] = PowerSeries(times_ms, precise * scale)
+                fast[self.ids[meter]] = PowerSeries(times_ms, values.astype(np.float64) * scale)
         return edges_ms[:-1], step_ms, grid, fast
+
+    def _spread(self, times_ms: Ints, values: Floats, edges_ms: Ints, counter: bool) -> Floats:
+        """The kWh between edges. A reading lasts until the next, or one period if that comes too late."""
+        period_ms = _least_gap_ms(times_ms)
+        gaps_ms = np.diff(times_ms, append=times_ms[-1] + round(period_ms))
+        in_time = gaps_ms <= max(1.5 * period_ms, 0 if self.is_energy else _HOLD_MS)
+        lasts_ms = np.where(in_time | _steady(gaps_ms), gaps_ms, period_ms)
+        if counter:
+            kwh = _rises(values)
+            lasts_ms[(lasts_ms < gaps_ms) | np.isnan(kwh)] = 0
+            kwh[lasts_ms == 0] = 0
+        else:
+            kwh = values.astype(np.float64) if self.is_energy else values * lasts_ms * KWH_PER_WATT_MS
+        rows = (times_ms.searchsorted(edges_ms, "right") - 1).clip(min=0)
+        to_come = 1 - ((edges_ms - times_ms[rows]) / lasts_ms[rows].clip(min=1)).clip(0, 1)
+        used_kwh, covered_ms = (
+            np.diff(each.cumsum()[rows] - to_come * each[rows]) for each in (kwh, lasts_ms)
+        )
+        coverage = covered_ms / np.diff(edges_ms)
+        filled = np.full(len(coverage), np.nan, np.float32)
+        return np.divide(used_kwh, coverage, out=filled, where=coverage >= _LEAST_COVERAGE)
 
     def _split(self) -> Iterator[tuple[int, tuple[Ints, Floats]]]:
         """Each meter's known readings, in order of time. It takes the blocks apart."""
@@ -186,12 +215,23 @@ def _rises(totals: Floats) -> Floats:
     return rises
 
 
-def _slow_meters(values: Floats) -> Bools:
-    """The meters that never fill two intervals in a row, because their own are longer."""
-    known = ~np.isnan(values)
-    slow: Bools = ~(known[:, 1:] & known[:, :-1]).any(axis=1)
-    slow[slow] = known[slow].sum(axis=1) > 10
-    return slow
+def _slower_meters(values: Floats) -> tuple[Ints, bool]:
+    """The meters that steadily skip intervals, if only for a time, and whether most readings are such."""
+    slower, lone_count, known_count = [], 0, 0
+    for first in range(0, len(values), 1000):
+        known = np.pad(~np.isnan(values[first : first + 1000]), ((0, 0), (1, 1)))
+        meters, steps = np.nonzero(known[:, 1:-1] & ~known[:, :-2] & ~known[:, 2:])
+        steady = meters[:-1][_steady(np.diff(meters * 10 * values.shape[1] + steps)) & (np.diff(meters) == 0)]
+        slower.append(first + np.unique(steady))
+        lone_count, known_count = lone_count + len(steady), known_count + np.count_nonzero(known)
+    return np.concatenate(slower), bool(lone_count > known_count / 2)
+
+
+def _steady(gaps: Ints) -> Bools:
+    """The gaps in long runs of about one length. Those are a meter's period, not readings lost by chance."""
+    run = (np.abs(np.diff(gaps, prepend=0)) > 0.15 * gaps).cumsum()
+    steady: Bools = np.bincount(run)[run] >= _STEADY_GAPS
+    return steady
 
 
 def _least_gap_ms(times_ms: Ints) -> float:
@@ -199,20 +239,3 @@ def _least_gap_ms(times_ms: Ints) -> float:
     gaps_ms = np.diff(times_ms)
     gaps_ms = np.sort(gaps_ms[gaps_ms > 0])
     return float(gaps_ms[len(gaps_ms) // 4]) if len(gaps_ms) else 0.0
-
-
-def _spread(times_ms: Ints, values: Doubles, edges_ms: Ints, *, is_energy: bool) -> Floats:
-    """The kWh between edges. A reading lasts until the next, or for one period if that comes too late."""
-    period_ms = _least_gap_ms(times_ms)
-    gaps_ms = np.diff(times_ms, append=times_ms[-1] + period_ms)
-    lasts_ms = np.where(gaps_ms <= max(1.5 * period_ms, 0 if is_energy else _HOLD_MS), gaps_ms, period_ms)
-    lasts_ms = np.where(np.isnan(values), 0, lasts_ms)
-    kwh = np.nan_to_num(values if is_energy else values * lasts_ms * KWH_PER_WATT_MS)
-    rows = (times_ms.searchsorted(edges_ms, "right") - 1).clip(min=0)
-    done = ((edges_ms - times_ms[rows]) / lasts_ms[rows].clip(min=1)).clip(0, 1)
-    used_kwh, covered_ms = (
-        np.diff(each.cumsum()[rows] - (1 - done) * each[rows]) for each in (kwh, lasts_ms)
-    )
-    coverage = covered_ms / np.diff(edges_ms)
-    filled = np.full(len(coverage), np.nan, np.float32)
-    return np.divide(used_kwh, coverage, out=filled, where=coverage >= _LEAST_COVERAGE)

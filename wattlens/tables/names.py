@@ -14,7 +14,7 @@ ALIASES = {
         "mains": "aggregate power active_power mains_power total_power",
         "energy": "consumption usage",
         "label": "flag is_theft theft",
-        "value": "state reading",
+        "value": "state reading kwh wh kw w watts",
     }.items()
 }
 

@@ -9,13 +9,19 @@ from wattlens.arrays import Doubles, Floats, Ints
 from wattlens.grid import Stretch, to_grid
 from wattlens.tables.names import WATTS, Unit, stem, unit_of
 from wattlens.tables.options import NO_OPTIONS, TableOptions
-from wattlens.tables.readings import KNOWN, KWH_PER_WATT_MS, find_readings, looks_like_counter, stated_unit
+from wattlens.tables.readings import (
+    KNOWN,
+    KWH_PER_WATT_MS,
+    LEAST_PEAK,
+    find_readings,
+    looks_like_counter,
+    refuse_kilowatts,
+    stated_unit,
+    typical,
+)
 from wattlens.tables.rows import read_rows, usual_gap_ms
 from wattlens.tables.table import TableFile, listing
 from wattlens.tables.times import HOUR_MS
-
-# Every home passes this many watts now and then, and none passes this many kilowatts for long.
-_LEAST_PEAK_W = 30
 
 
 @dataclass(frozen=True)
@@ -91,16 +97,11 @@ def mains_unit(
     unit = unit or WATTS
     if unit.is_energy and not usual_gap_ms(times_ms):
         raise file.error("one reading of energy gives no power, as the length of its interval is unknown")
-    if not file.options.unit:
-        usual, peak = np.quantile(np.abs(known[:: len(known) // 100_000 + 1]), [0.5, 0.999])
-        if unit == WATTS and 0 < peak < _LEAST_PEAK_W:
-            raise file.error(
-                f"column {name!r} peaks at about {peak:.3g}, which looks like kW rather than W: "
-                "pass --unit kW, or --unit W if they are watts"
-            )
-        if unit != WATTS and (usual_kw := usual * watts_per(unit, times_ms) / 1000) > _LEAST_PEAK_W:
-            raise file.error(
-                f"by its header, column {name!r} is usually {usual_kw:,.0f} kW, too much for a home: "
-                "pass the true --unit"
-            )
+    refuse_kilowatts(file, name, unit, known)
+    usual_kw = typical(known)[0] * watts_per(unit, times_ms) / 1000
+    if unit != WATTS and not file.options.unit and usual_kw > LEAST_PEAK:
+        raise file.error(
+            f"by its header, column {name!r} is usually {usual_kw:,.0f} kW, too much for a home: "
+            "pass the true --unit"
+        )
     return unit

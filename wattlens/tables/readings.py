@@ -12,6 +12,8 @@ from wattlens.tables.table import Table, TableFile, listing
 
 KNOWN = ("timestamp", "meter", "mains", "energy", "value", "label", "step")
 KWH_PER_WATT_MS = 1 / 3.6e9
+# Every home passes this many watts now and then, and none passes this many kilowatts for long.
+LEAST_PEAK = 30
 
 
 def named_readings(file: TableFile, roles: Sequence[str]) -> str | None:
@@ -35,6 +37,23 @@ def stated_unit(file: TableFile, name: str) -> Unit | None:
     if file.options.unit:
         return UNITS[file.options.unit.lower()]
     return unit_of(name) or (WATTS if stem(name) in ("mains", "aggregate", "power") else None)
+
+
+def typical(values: Doubles | Floats) -> tuple[float, float]:
+    """The usual and the near-highest size of the known values, from a sample."""
+    sample = np.abs(values[:: len(values) // 100_000 + 1])
+    sample = sample[~np.isnan(sample)]
+    usual, peak = np.quantile(sample, [0.5, 0.999]) if len(sample) else (0, 0)
+    return float(usual), float(peak)
+
+
+def refuse_kilowatts(file: TableFile, name: str, unit: Unit, values: Doubles | Floats) -> None:
+    """Refuse a column of mains that is said to be in W and plainly is not, unless the user says so."""
+    if unit == WATTS and not file.options.unit and 0 < (peak := typical(values)[1]) < LEAST_PEAK:
+        raise file.error(
+            f"column {name!r} peaks at about {peak:.3g}, which looks like kW rather than W: "
+            "pass --unit kW, or --unit W if they are watts"
+        )
 
 
 def blocks_of_sensor(file: TableFile, names: Sequence[str], *, keep_blank: bool = False) -> Iterator[Table]:

@@ -1,0 +1,57 @@
+"""Finds a CSV's header among its first lines."""
+
+import csv
+from collections.abc import Collection
+from contextlib import suppress
+from typing import NamedTuple
+
+from wattlens.tables.names import UNITS, squash, stem
+
+_DELIMITERS = ";\t|,"
+
+
+class Header(NamedTuple):
+    delimiter: str
+    lines: int  # before the data
+    names: list[str]
+
+
+def find_header(head: list[str], known: Collection[str]) -> Header:
+    """The header is the line with the most `known` stems. Failing that, the first as full as the last."""
+
+    def score(place: tuple[int, str]) -> tuple[int, int]:
+        cells = _split(head[place[0]], place[1])
+        return len({stem(cell) for cell in (*cells[:20], *cells[-20:])}.intersection(known)), _filled(cells)
+
+    places = [(at, mark) for at, line in enumerate(head) for mark in _delimiters(line)]
+    at, delimiter = best = max(places, key=score)
+    if not score(best)[0]:
+        last = next(line for line in reversed(head) if line.strip())
+        delimiter = _delimiters(last)[0]
+        least = max(_filled(_split(last, delimiter)) - 1, 1)
+        at = next((at for at, line in enumerate(head) if _filled(_split(line, delimiter)) >= least), 0)
+    names = _split(head[at], delimiter) or [""]
+    below = _split(head[at + 1], delimiter) if at + 1 < len(head) else []
+    if any(squash(cell) in UNITS for cell in below) and not any(map(str.isdigit, "".join(below))):
+        for column, unit in enumerate(below[: len(names)]):
+            if squash(unit) in (*UNITS, "utc"):
+                names[column] += f" ({squash(unit)})"
+        return Header(delimiter, at + 2, names)
+    # Rows may end in a separator that the header lacks.
+    spare = 0 if any(below[len(names) :]) else len(below) - len(names)
+    return Header(delimiter, at + 1, names + [""] * spare)
+
+
+def _delimiters(line: str) -> list[str]:
+    # Under a header of one column, a comma is a decimal mark.
+    return [mark for mark in _DELIMITERS if mark in line] or [";"]
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    with suppress(csv.Error):
+        return list(map(str.strip, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))))
+    return []
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(map(bool, cells))
