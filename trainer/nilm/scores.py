@@ -1,0 +1,101 @@
+"""Scores of an exported model on sub-metered homes, through the code that the agent runs."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from onnx_models.nilm import Appliance, Estimate, NilmModel, disaggregate
+from onnx_models.nilm.manifest import BLOCK_SLOTS
+from trainer.datasets import Home
+from trainer.nilm.truth import is_on
+from wattlens.arrays import Bools, Floats
+
+# Live answers cost a window each, so only this many, evenly spread, are scored in a home.
+_LIVE_SAMPLES = 20_000
+_LIVE_CHUNK = 1000
+
+
+@dataclass(frozen=True)
+class Score:
+    """One appliance in one home, per slot. A ratio with nothing to divide by is NaN."""
+
+    accuracy: float
+    precision: float
+    recall: float
+    f1: float
+    mae_w: float
+    mre: float
+    always_off_mae_w: float
+    energy_ratio: float
+
+
+def score(estimate_w: Floats, estimate_on: Bools, truth_w: Floats, truth_on: Bools) -> Score:
+    """MRE is each slot's error over the larger of truth and estimate, as BERT4NILM defines it."""
+    hits, claimed, real = (np.count_nonzero(on) for on in (estimate_on & truth_on, estimate_on, truth_on))
+    error_w = np.abs(estimate_w - truth_w)
+    return Score(
+        accuracy=float(np.mean(estimate_on == truth_on)),
+        precision=_ratio(hits, claimed),
+        recall=_ratio(hits, real),
+        f1=_ratio(2 * hits, claimed + real),
+        mae_w=float(error_w.mean(dtype=np.float64)),
+        mre=float(np.mean(error_w / np.maximum(np.maximum(estimate_w, truth_w), 1e-9), dtype=np.float64)),
+        always_off_mae_w=float(truth_w.mean(dtype=np.float64)),
+        energy_ratio=_ratio(estimate_w.sum(dtype=np.float64), truth_w.sum(dtype=np.float64)),
+    )
+
+
+def score_home(model: NilmModel, home: Home, *, live: bool = False, only: Bools | None = None) -> dict[str, Score]:
+    """Score each appliance that the home has a meter on, where both meters are known (and `only` is true)."""
+    slots = np.flatnonzero(~np.isnan(home.mains_w) & (True if only is None else only))
+    if live:
+        slots = slots[:: len(slots) // _LIVE_SAMPLES | 1]
+        found = _live(model, home, slots.tolist())
+        estimate_w, estimate_on = found.appliance_w, found.on
+    else:
+        found = disaggregate(model, home.first_slot or 0, home.mains_w, home.zone)
+        estimate_w, estimate_on = found.appliance_w[:, slots], found.on[:, slots]
+    rules: Mapping[str, Appliance] = model.manifest.appliances
+    scores = {}
+    for row, name in enumerate(model.appliances):
+        truth_w = home.appliance_w.get(name)
+        if truth_w is not None and (known := ~np.isnan(truth_w[slots])).any():
+            truth = truth_w[slots][known], is_on(truth_w, rules[name])[slots][known]
+            scores[name] = score(estimate_w[row, known], estimate_on[row, known], *truth)
+    return scores
+
+
+def mean_score(scores: Iterable[Score]) -> Score:
+    """The mean of each figure over the appliances that have it."""
+    figures = np.ma.masked_invalid([list(vars(each).values()) for each in scores])
+    return Score(*figures.mean(axis=0).filled(np.nan).tolist())
+
+
+def table(scores: Mapping[str, Score]) -> str:
+    """A Markdown table with a row for each appliance, and their mean."""
+    lines = [
+        "| Appliance       | Accuracy | Precision | Recall |    F1 | MAE W |   MRE | Always-off MAE W | Energy ratio |",
+        "|-----------------|---------:|----------:|-------:|------:|------:|------:|-----------------:|-------------:|",
+    ]
+    for name, row in {**scores, "mean": mean_score(scores.values())}.items():
+        lines.append(
+            f"| {name:15} | {row.accuracy:8.3f} | {row.precision:9.3f} | {row.recall:6.3f} | {row.f1:5.3f} "
+            f"| {row.mae_w:5.1f} | {row.mre:5.3f} | {row.always_off_mae_w:16.1f} | {row.energy_ratio:12.2f} |"
+        )
+    return "\n".join(lines).replace(" nan |", "   - |")
+
+
+def _live(model: NilmModel, home: Home, slots: list[int]) -> Estimate:
+    history = model.past_slots + BLOCK_SLOTS
+    histories_w = sliding_window_view(np.pad(home.mains_w, (history - 1, 0), constant_values=np.nan), history)
+    parts = [
+        model.live(histories_w[chunk], chunk + (home.first_slot or 0), [home.zone] * len(chunk))
+        for chunk in np.array_split(slots, len(slots) // _LIVE_CHUNK + 1)
+    ]
+    return Estimate(*(np.concatenate(field)[..., 0].T for field in zip(*((p.appliance_w, p.on, p.other_w) for p in parts), strict=True)))
+
+
+def _ratio(part: float, whole: float) -> float:
+    return float(part / whole) if whole else np.nan
