@@ -75,6 +75,7 @@ class _Totals:
         self, settings: Settings, zone_of: Callable[[str], tzinfo], first_day: int, days: int
     ) -> None:
         self._tariff, self._zone_of, self._first_day = settings.tariff, zone_of, first_day
+        self._feeders = {feeder.meter for feeder in settings.feeders}  # they measure no home
         self._rows: dict[str, int] = {}
         self._hourly = np.zeros((2, 0, days * 24), np.float32)  # kWh, and intervals covered
         self._uses: dict[str, Doubles] = {}  # [3, meters]: kWh, cost, and days covered
@@ -119,8 +120,8 @@ class _Totals:
                 count(name, points.numbers(column))
 
     def finish(self, end_s: int) -> History:
-        """Meters come out sorted, so that results do not depend on who reported first."""
-        meters = sorted(self._rows)
+        """Homes come out sorted, so that results do not depend on who reported first."""
+        meters = sorted(self._rows.keys() - self._feeders)
         order = self.rows_for(meters)
         import_w, covered = self._hourly
         covered[covered < 1] = np.nan  # less than a quarter of an hour says little of the hour

@@ -42,7 +42,7 @@ def plot_segments(path: Path, loads: Loads, found: Segmentation) -> None:
 
 def plot_offers(path: Path, offers: Sequence[Offer]) -> None:
     """For each programme, its adopters' mean days, and the prospects by their distance from them."""
-    figure = Figure((13, 3.6 * len(offers)), layout="constrained")
+    figure = Figure((13, 4.2 * len(offers)), layout="constrained")
     for offer, (curves, bars) in zip(offers, figure.subplots(len(offers), 2, squeeze=False), strict=True):
         title = f"{offer.title} (adopters inferred from load)" if offer.inferred else offer.title
         prospects = [cohort for cohort in offer.cohorts if cohort.nearest]
@@ -50,7 +50,7 @@ def plot_offers(path: Path, offers: Sequence[Offer]) -> None:
             if not cohort.nearest or cohort is prospects[0]:
                 style = "--" if cohort.nearest else "-"
                 _draw_day(curves, cohort.portrait, title, _label(cohort.label, cohort.portrait), style)
-        curves.legend(fontsize="small")
+        curves.legend(fontsize="small", loc="upper left", bbox_to_anchor=(0, -0.2))
         _draw_bars(
             bars, {_label(f"{cohort.rank:.0f}", cohort.portrait): cohort.distance for cohort in prospects}
         )

@@ -74,17 +74,18 @@ def _names(
     lean = {name: np.log((figures[name] + 0.01) / (fleet[name] + 0.01)) for name in _TRAITS}
     lean["variability"] /= 3  # it varies widely, and says the least
     notable = sorted((name for name in lean if abs(lean[name]) > _NOTABLE), key=lambda name: -abs(lean[name]))
-    words = [_TRAITS[name][int(lean[name] > 0)] for name in notable] or ["typical use"]
+    words = [_TRAITS[name][int(lean[name] > 0)] for name in notable]
     if figures["export_kwh"] > EXPORTER_KWH_PER_DAY:
         words.insert(0, "exports solar")
+    if figures.get("area_share", 0) > 0.5:
+        words.append(f"mostly in {area}")
+    words = words or ["typical use"]
     if "peak_hour" in figures:
         hour = int(figures["peak_hour"])
         part = next((part for part, hours in PARTS_OF_DAY.items() if hour in hours), "night")
         words.insert(
             0, f"{part} peak" if figures["peak_w"] > _FLAT * np.nanmean(curve_w) else "steady all day"
         )
-    if figures.get("area_share", 0) > 0.5:
-        words.append(f"mostly in {area}")
     words += [f"{figures['daily_kwh']:.0f} kWh a day", f"group {earlier + 1}"]
     return [", ".join(words[:count]) for count in range(2 if "peak_hour" in figures else 1, len(words) + 1)]
 

@@ -17,7 +17,7 @@ from fleet_insights.offers.programmes import Offer, find_offers
 from fleet_insights.segments.segmenter import Segmentation, segment_fleet
 from wattlens.results import Point, Value
 from wattlens.settings import Settings
-from wattlens.settings.meters import home_settings
+from wattlens.settings.meters import MeterBook
 from wattlens.stores import Results, last_refresh, open_results
 from wattlens.tables.options import NO_OPTIONS
 
@@ -82,7 +82,7 @@ def _describe(outcome: Outcome) -> Iterator[str]:
 
 
 def _work_out(results: Results, settings: Settings) -> Outcome:
-    insights, home_of = settings.insights, home_settings(settings.meters)
+    insights, home_of = settings.insights, MeterBook(settings.meters)
     catalogue = load_catalogue(insights.catalogue_file)
     located = read_locations(insights.locations_file, NO_OPTIONS) if insights.locations_file else {}
     events = read_events(insights.feedback_file, NO_OPTIONS) if insights.feedback_file else Events()

@@ -76,7 +76,10 @@ def _fly(swarm: Doubles, means: Doubles, rng: np.random.Generator, improved: boo
         squared = _ABSORPTION * (gap**2).sum(axis=(1, 2), keepdims=True)
         swarm[brighter + 1 :] += _ATTRACTION * gap * (1 / (1 + squared) if improved else np.exp(-squared))
     noise = rng.uniform(-1, 1, swarm.shape)
-    return np.asarray(swarm + _STEP * noise * ((swarm - means) ** 2 if improved else 0.5))
+    swarm += _STEP * noise * ((swarm - means) ** 2 if improved else 0.5)
+    if improved:
+        swarm[-1] = means  # the paper's new centres; without them the search never settles
+    return swarm
 
 
 def _assign(points: Doubles, centres: Doubles) -> Clusters:

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from fleet_insights.loads import divide, known_mean
 from fleet_insights.offers.firefly import firefly_kmeans, weigh
@@ -29,11 +27,12 @@ class Lookalikes:
 
 
 def standardise(features: Doubles) -> Doubles:
-    """Each column by its ranks, to mean 0 and variance 1, so that no outlier sets a scale. Unknown is 0."""
-    ranks = rankdata(features, axis=0, nan_policy="omit")
-    scores = ndtri(ranks / (np.isfinite(features).sum(axis=0) + 1))
+    """Each column to mean 0 and variance 1, after pulling in its tails. Unknown is 0."""
+    # Logarithmic beyond a column's usual size, since loads are skewed; no unit then matters either.
+    scores = np.arcsinh(divide(features, known_mean(np.abs(features), axis=0) / 2))
     scores -= known_mean(scores, axis=0)
-    return np.nan_to_num(divide(scores, np.sqrt(known_mean(scores**2, axis=0))))
+    deviation = np.sqrt(known_mean(scores**2, axis=0))
+    return np.nan_to_num(np.clip(divide(scores, deviation * (deviation > 1e-6)), -3, 3))
 
 
 def relevance(features: Doubles, adopted: Bools) -> Doubles:

@@ -56,10 +56,10 @@ class Offer:
 def find_offers(
     habits: Habits, catalogue: Catalogue, has: sparse.csr_array, refused: sparse.csr_array, seed: int
 ) -> tuple[list[Offer], list[str]]:
-    """The offers that can be made, and a note for each that cannot. Homes that refused one are left out."""
+    """The offers that can be made, and a note on those that cannot. Homes that refused one are left out."""
     usable = np.flatnonzero(habits.comparable())
     standard = standardise(np.column_stack([habits.figures[name][usable] for name in FIGURES]))
-    offers, notes = [], []
+    offers, unmade = [], []
     for column, (name, item) in enumerate(catalogue.items.items()):
         if item.kind != "programme":
             continue
@@ -71,10 +71,7 @@ def find_offers(
         if inferred:
             adopted = adopted | guess_adopters(features, signature, seed)
         if min(adopted.sum(), (~adopted).sum()) < _LEAST_HOMES:
-            notes.append(
-                f"no offer of {name}: it needs {_LEAST_HOMES} homes with it and {_LEAST_HOMES} without, "
-                f"and there are {adopted.sum()} and {(~adopted).sum()}"
-            )
+            unmade.append(f"{name} ({adopted.sum()} of {len(adopted)} have it)")
             continue
         found = find_lookalikes(features, adopted, relevance(features, adopted), seed)
         adopters = {f"adopters-{at}": rows[group] for at, group in enumerate(found.adopters, 1)}
@@ -85,4 +82,5 @@ def find_offers(
             nearest = list(adopters)[group.nearest]
             cohorts.append(Cohort(label, prospects[label], portraits[label], rank, group.distance, nearest))
         offers.append(Offer(name, item.title, inferred, cohorts))
-    return offers, notes
+    note = f"an offer needs {_LEAST_HOMES} homes known to have the programme and {_LEAST_HOMES} without, so none for "
+    return offers, [note + ", ".join(unmade)] if unmade else []

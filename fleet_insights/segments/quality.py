@@ -25,16 +25,3 @@ def h_index(points: Floats, labels: Ints) -> float:
     within = np.where(sizes > 1, (own - sizes) / np.maximum(sizes * (sizes - 1), 1), 1)
     between = (sums @ sums.sum(axis=0) - own) / np.maximum(2 * sizes * (len(points) - sizes), 1)
     return float(within.sum() / between.sum()) if between.sum() > 0 else np.nan
-
-
-def silhouette(points: Floats, labels: Ints) -> float:
-    """The mean silhouette by cosine distance, from -1 to 1."""
-    sizes, rows = np.bincount(labels), np.arange(len(points))
-    if len(sizes) < 2:
-        return -1.0
-    distance = 1 - points @ cluster_sums(points, labels).T / sizes
-    within = distance[rows, labels] * sizes[labels] / np.maximum(sizes[labels] - 1, 1)
-    distance[rows, labels] = np.inf
-    nearest = distance.min(axis=1)
-    widths = (nearest - within) / np.maximum(np.maximum(nearest, within), 1e-9)
-    return float(np.where(sizes[labels] > 1, widths, 0).mean())

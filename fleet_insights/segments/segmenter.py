@@ -14,7 +14,7 @@ from fleet_insights.segments.cosine_kmeans import SAMPLE, cosine_kmeans, settle
 from fleet_insights.segments.factorise import Factors, Load, LocalLoad, Penalty, factorise, random_start
 from fleet_insights.segments.geography import Address, Geography
 from fleet_insights.segments.identity import keep_ids
-from fleet_insights.segments.quality import cluster_sums, h_index, silhouette, spread
+from fleet_insights.segments.quality import cluster_sums, h_index, spread
 from wattlens.arrays import Floats, Ints
 from wattlens.progress import progress
 from wattlens.settings.insights import InsightsSettings
@@ -24,7 +24,9 @@ _PULLS = (3.0, 1.5, 1.0, 0.7, 0.5, 0.35, 0.25, 0.15)
 _MOST_EXTRA_SPREAD = 0.075  # what geography may cost, of the spread without it ...
 _MOST_LOST_FIT = 0.3  # ... and of the variance that the segments explain without it
 _MOST_SEGMENTS = 10
-_NEAR_BEST = 0.9  # of the best silhouette
+_LEAST_GAIN = 0.04  # splitting noise in 30 factors gains about 0.03
+_HEAD_START = 0.05
+_NO_SPREAD = 1e-3  # curves this close are the same to any user
 _INERTIA = 1.02  # earlier segments stay unless new ones are this much tighter
 
 
@@ -131,13 +133,17 @@ def _curve_coordinates(factors: Factors) -> Floats:
 
 
 def _choose_count(points: Floats, earlier_count: int, seed: int) -> int:
-    """The most segments whose silhouette is near the best, or as many as before if that is near it too."""
+    """Add segments while each removes enough of the spread left. The earlier count wins a close call."""
     sample = points[np.random.default_rng(seed).permutation(len(points))[:SAMPLE]]
-    counts = range(2, min(_MOST_SEGMENTS, len(points) // 3) + 1)
-    widths = {count: silhouette(sample, cosine_kmeans(sample, count, seed)) for count in counts}
-    best = max(widths.values())
-    near = [count for count in counts if widths[count] >= min(best, _NEAR_BEST * best)]
-    return earlier_count if earlier_count in near else near[-1]
+    size = len(sample)
+
+    def cost(count: int) -> float:
+        variance = (spread(sample, cosine_kmeans(sample, count, seed)) + _NO_SPREAD) / (size - count)
+        return float(
+            np.log(variance) + (_LEAST_GAIN + 1 / size) * count - _HEAD_START * (count == earlier_count)
+        )
+
+    return min(range(2, min(_MOST_SEGMENTS, size // 3) + 1), key=cost)
 
 
 def _clusterings(points: Floats, count: int, earlier: Ints, seed: int) -> list[Ints]:

@@ -1,0 +1,78 @@
+"""Segments on the Iowa loads: the defaults all year round, and GMF beside its baselines."""
+
+from contextlib import redirect_stdout
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_mutual_info_score
+
+from benchmarks.insight_data import iowa, print_table
+from fleet_insights.commands.segment import segment
+from fleet_insights.loads import unit_rows
+from fleet_insights.segments.comparison import compare
+from fleet_insights.segments.geography import Geography
+from fleet_insights.segments.quality import spread
+
+
+class Scores(NamedTuple):
+    agreement: float  # adjusted mutual information with the section
+    kmeans_agreement: float
+    spread_ratio: float
+
+
+def iowa_scores(first_day: int, seed: int) -> Scores:
+    """Six segments from `wattlens segment` with default settings, beside k-means on unit curves."""
+    load, places = iowa(first_day)
+    with TemporaryDirectory() as name, redirect_stdout(None):
+        folder = Path(name)
+        load.reset_index().melt("timestamp", var_name="meter", value_name="energy_kwh").to_parquet(
+            folder / "load.parquet"
+        )
+        places.to_csv(folder / "places.csv")
+        segment(folder / "load.parquet", folder, folder / "places.csv", segments=6, seed=seed, plots=False)
+        labels = pd.read_csv(folder / "segments.csv", index_col="meter")["segment"][places.index].to_numpy()
+    curves = unit_rows(load.to_numpy().T)
+    peer = KMeans(6, n_init=10, random_state=seed).fit_predict(curves)
+    agreements = (adjusted_mutual_info_score(places["section"], found) for found in (labels, peer))
+    return Scores(*agreements, spread(curves, labels) / spread(curves, peer))
+
+
+def main() -> None:
+    scores = np.array([iowa_scores(first_day, seed) for first_day in range(0, 337, 28) for seed in range(3)])
+    names = ("AMI with the section", "k-means' AMI", "Spread over k-means'")
+    print_table(
+        "Default settings: 13 periods of 28 days, 3 seeds each",
+        ("", "Lowest", "Mean", "Highest"),
+        zip(names, scores.min(axis=0), scores.mean(axis=0), scores.max(axis=0), strict=True),
+    )
+
+    load, places = iowa(0)
+    curves, geography = unit_rows(load.to_numpy().T), Geography.of(list(places.itertuples(index=False)))
+    trials = pd.DataFrame(
+        {**trial._asdict(), "ami": adjusted_mutual_info_score(places["section"], labels)}
+        for seed in range(5)
+        for trial, labels in compare(curves, geography, 1.0, seed)
+    )
+    means = trials.groupby(["method", "factors", "clusters"], dropna=False, sort=False).mean()
+    print_table(
+        "The first 28 days, pull 1, mean of 5 seeds; each cell is for 5 / 6 / 7 / 8 clusters",
+        ("Method", "Factors", "H, own space", "H, load space", "Spread x 100", "AMI"),
+        (
+            (
+                method,
+                f"{factors:.0f}".replace("nan", "-"),
+                *(" / ".join(map("{:.2f}".format, rows[name])) for name in rows),
+            )
+            for (method, factors), rows in means.eval("spread = 100 * spread").groupby(
+                level=[0, 1], dropna=False, sort=False
+            )
+        ),
+    )
+
+
+if __name__ == "__main__":
+    main()
