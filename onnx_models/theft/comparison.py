@@ -16,6 +16,7 @@ Features = dict[str, Floats]
 BASELINE_DAYS = 42
 
 _POOLED = (0.01, 0.05, 0.15, 0.3, 0.5, 0.75, 0.9, 0.97, 1.0)
+_AGAINST_BASE = ("least", "middle", "most", "ripple", "swing", "jump", "active")
 _BIN = 0.07
 _BINS = 128
 _SLIDES = np.arange(-34, 7)
@@ -109,9 +110,15 @@ def _latest(after: Floats) -> Floats:
     return result
 
 
+def _low_usual_high(values: Floats, tail: float) -> tuple[Floats, Floats, Floats]:
+    """The usual value is a mean of three quantiles: nearly as robust as a median, and less noisy."""
+    at = quantiles(values, tail, 0.3, 0.5, 0.7, 1 - tail)
+    return at[0], at[1:4].mean(0), at[4]
+
+
 def _traits(before: Floats, after: Floats) -> Features:
-    was_low, was, was_high = quantiles(before, 0.1, 0.5, 0.9)
-    low, now, high = quantiles(after, 0.15, 0.5, 0.85)
+    was_low, was, was_high = _low_usual_high(before, 0.1)
+    low, now, high = _low_usual_high(after, 0.15)
     shift, usual_range = now - was, was_high - was_low + 0.05
     latest = _latest(after) - was
     features = {}
@@ -131,6 +138,7 @@ def _traits(before: Floats, after: Floats) -> Features:
     ]
     base = TRAITS.index("base")
     return features | {
+        **{f"{name}_to_base": features[f"{name}_shift"] - shift[:, base] for name in _AGAINST_BASE},
         "least_fall": levels.max(1),
         "fall_range": levels.max(1) - levels.min(1),
         "base_before": was[:, base],
@@ -141,8 +149,8 @@ def _traits(before: Floats, after: Floats) -> Features:
 
 def _profiles(before: Floats, after: Floats) -> Features:
     """Each hour of the day against the same hour of the baseline. Sides are [pairs, 24, days] of log power."""
-    was_low, was, was_high = quantiles(before, 0.1, 0.5, 0.9)
-    low, now, high = quantiles(after, 0.15, 0.5, 0.85)
+    was_low, was, was_high = _low_usual_high(before, 0.1)
+    low, now, high = _low_usual_high(after, 0.15)
     features = {}
     for name, shift in (("usual", now - was), ("low", low - was_low), ("high", high - was_high)):
         ranked = np.sort(shift)

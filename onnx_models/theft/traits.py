@@ -9,7 +9,7 @@ FLOOR_KW = np.float32(0.004)
 """Added before every logarithm, so that a zero is low and not infinite."""
 ZERO_KW = np.float32(0.0005)
 
-LEVELS = ("total", "base", "middle", "top", "least", "low", "high", "most", "ripple", "swing", "jump")
+LEVELS = ("total", "base", "middle", "top", "least", "low", "high", "most", "ripple", "swing", "jump", "active")
 """Logarithms of power: a meter that reads low by some factor lowers all of them alike."""
 BANDS = {"night": (0, 6), "morning": (6, 10), "midday": (10, 16), "evening": (16, 23)}
 SHAPES = (
@@ -58,6 +58,7 @@ def describe(history: History) -> Floats:
         "ripple": np.log(_mean(ranked_change_kw[..., 1:7]) + FLOOR_KW / 8),
         "swing": np.log(ranked_change_kw[..., 11] + FLOOR_KW / 8),
         "jump": log_kw(ranked_change_kw[..., 20]),
+        "active": log_kw(history.total_kwh / HOURS + FLOOR_KW - np.exp(ranked[..., 2])),
         **{name: _mean(level[..., start:end]) for name, (start, end) in BANDS.items()},
         "contrast": np.log(ranked[..., 21] - ranked[..., 2] + 0.05),
         "low_range": np.log(ranked[..., 6] - ranked[..., 0] + 0.03),

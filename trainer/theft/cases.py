@@ -100,8 +100,7 @@ def simulate_rows(
     ]
     for batch in trange(-(-cases // _BATCH), desc="simulating", delay=2, disable=None, leave=False):
         by_hour = homes.has_hours and batch % round(1 / _DAILY_SHARE) > 0
-        after = int(np.rint(rng.triangular(MIN_AFTER - 0.4, 13, SPAN + 0.4)))
-        after = min(after, int(np.median(homes.count)) - MIN_BEFORE)
+        after = min(_days_changed(rng), int(np.median(homes.count)) - MIN_BEFORE)
         home = homes.pick(rng, _BATCH)
         true_kw = _varied(homes, home, after, rng)
         kind = rng.choice(len(changes), _BATCH, p=weights)
@@ -116,6 +115,12 @@ def simulate_rows(
         for history in histories(as_days(_as_recorded(kw[telling], rng), by_hour=by_hour)):
             case = np.flatnonzero(telling)[history.rows]
             yield from _rows(history, after, is_theft[case], homes.number[home[case]])
+
+
+def _days_changed(rng: Generator) -> int:
+    """Mostly about a fortnight. Every lasting change is judged by its first four weeks, so those are common."""
+    options = rng.triangular(MIN_AFTER - 0.4, 13, 21), rng.uniform(15, SPAN), SPAN
+    return round(rng.choice(options, p=(0.57, 0.25, 0.18)))
 
 
 def _rows(history: History, after: int, is_theft: Bools, home: Ints) -> Iterator[Rows]:

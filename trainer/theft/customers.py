@@ -60,7 +60,7 @@ def read_customers(
     """With `simulate`, or if no meter is labelled as theft, the meters that are not so labelled."""
     sources = []
     for path in paths:
-        fleet = read_fleet(path, options, keep_fast=keep_fast)
+        fleet = read_fleet(path, options, keep_fast=keep_fast, labelled=True)
         labels = np.full(len(fleet.meters), np.nan, np.float32) if fleet.labels is None else fleet.labels
         sources.append(Source(path.stem, fleet.meters, to_days(fleet), labels, fleet if fleet.fast else None))
     customers = Customers(sources, labelled=True)

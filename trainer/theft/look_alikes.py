@@ -21,9 +21,9 @@ def _idle(kw: Floats, rng: Generator) -> Floats:
 def _holiday(kw: Floats, rng: Generator) -> Floats:
     day = np.arange(kw.shape[1])[:, None]
     away = day < draw(rng, 5, 50, kw)
-    switched_off = np.maximum(draw(rng, -0.3, 0.3, kw), 0) * np.median(kw.min(2), 1)[:, None, None]
+    switched_off = np.maximum(draw(rng, -0.4, 0.6, kw), 0) * np.median(kw.min(2), 1)[:, None, None]
     idle = _idle(kw, rng)
-    return np.where(away, np.maximum(idle - switched_off, idle / 2), kw)
+    return np.where(away, np.maximum(idle - switched_off, idle / 3), kw)
 
 
 def _season(kw: Floats, rng: Generator) -> Floats:
@@ -53,7 +53,7 @@ def _new_solar(kw: Floats, rng: Generator) -> Floats:
 def _new_appliance(kw: Floats, rng: Generator) -> Floats:
     """A thriftier fridge or fewer things on standby; or a thriftier cooker or dryer."""
     base = np.median(kw.min(2), 1)[:, None, None]
-    lower_base = np.maximum(kw - base * draw(rng, 0.1, 0.45, kw), kw / 2)
+    lower_base = np.maximum(kw - base * draw(rng, 0.1, 0.6, kw), kw / 3)
     large = np.sort(kw)[..., 20:21]
     lower_peaks = kw - np.maximum(kw - large, 0) * draw(rng, 0.2, 0.6, kw)
     return np.where(draw(rng, 0, 1, kw) < 0.65, lower_base, lower_peaks)
