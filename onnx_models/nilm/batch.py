@@ -46,8 +46,8 @@ def write_appliances(
 ) -> Summary:
     """Write a row for each slot with data, with columns for the appliances that are `present`."""
     stretches = series.on_grid()
-    slots = sum(np.count_nonzero(~np.isnan(each.mains_w)) for each in stretches)
-    slow_slots = sum(np.count_nonzero(~np.isnan(each.mains_w) & ~each.gets_appliances) for each in stretches)
+    fast = np.concatenate([each.gets_appliances[~np.isnan(each.mains_w)] for each in stretches])
+    slots, slow_slots = len(fast), int(np.count_nonzero(~fast))
     if slow_slots == slots or (series.period_s > 90 and series.offline_ms is None):
         raise WattlensError(
             f"the readings are {series.period_s:g} s apart, and appliances need one every 60 s or faster. "
@@ -67,7 +67,7 @@ def write_appliances(
                     }
                 )
                 bar.update(len(numbers))
-    return Summary(out, int(slots), int(slow_slots), dict(energy_kwh))
+    return Summary(out, slots, slow_slots, dict(energy_kwh))
 
 
 def _chunks(

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wattlens.arrays import Ints
+from wattlens.arrays import Bools, Ints
 from wattlens.errors import WattlensError
 from wattlens.tables.cells import refuse
 from wattlens.tables.times import DAY_MS, Stamps
@@ -102,8 +102,9 @@ class Clock:
         starts = np.diff(keys[order], prepend=-1) != 0
         group, step_ms = starts.cumsum() - 1, np.where(starts, 1, np.diff(earlier[order], prepend=0))
 
-        def count(where: np.ndarray) -> Ints:
-            return np.bincount(group, where)[group].astype(np.int64)
+        def count(where: Bools) -> Ints:
+            counts: Ints = np.bincount(group[where], minlength=group[-1] + 1)[group]
+            return counts
 
         back = step_ms < 0
         turn = back & ((count(back) == 1) | (-2 * step_ms >= (later - earlier)[order]))

@@ -112,7 +112,7 @@ class _Meters:
         self.labels: Floats | None = None
 
     def number(self, block: Table) -> Ints:
-        numbers = np.zeros(len(block), np.int32)
+        numbers = np.zeros(len(block), np.int64)
         if self.column:
             ids, codes = block.coded(self.column)
             if (blank := flags(pc.equal(ids, ""))).any():
@@ -207,7 +207,7 @@ def _read_column_per_meter(file: TableFile, times: list[str]) -> Readings:
         for block in file.blocks([*times, *names]):
             values = _scaled(block, names, unit)
             if not (known := ~np.isnan(values).all(axis=0)).all():
-                block, values = block.where(known), values[:, known]
+                block, values = block.where(np.asarray(known)), values[:, known]
             if len(block):
                 blocks.append(
                     Block(np.arange(len(names))[:, None], block.times_by(clock, times)[None], values)

@@ -182,7 +182,8 @@ class Readings:
         )
         coverage = covered_ms / np.diff(edges_ms)
         filled = np.full(len(coverage), np.nan, np.float32)
-        return np.divide(used_kwh, coverage, out=filled, where=coverage >= _LEAST_COVERAGE)
+        np.divide(used_kwh, coverage, out=filled, where=coverage >= _LEAST_COVERAGE)
+        return filled
 
     def _split(self) -> Iterator[tuple[int, tuple[Ints, Floats]]]:
         """Each meter's known readings, in order of time. It takes the blocks apart."""
@@ -223,7 +224,7 @@ def _slower_meters(values: Floats) -> tuple[Ints, bool]:
         meters, steps = np.nonzero(known[:, 1:-1] & ~known[:, :-2] & ~known[:, 2:])
         steady = meters[:-1][_steady(np.diff(meters * 10 * values.shape[1] + steps)) & (np.diff(meters) == 0)]
         slower.append(first + np.unique(steady))
-        lone_count, known_count = lone_count + len(steady), known_count + np.count_nonzero(known)
+        lone_count, known_count = lone_count + len(steady), known_count + int(np.count_nonzero(known))
     return np.concatenate(slower), bool(lone_count > known_count / 2)
 
 

@@ -165,7 +165,7 @@ class Table:
 
     def numbers(self, name: str) -> Doubles:
         """A column as numbers; a blank cell is NaN."""
-        return self.matrix([name])[0]
+        return self.matrix([name]).ravel()
 
     def matrix(self, names: Sequence[str]) -> Doubles:
         """Several columns as numbers, one to a row of the result."""
