@@ -6,7 +6,7 @@ usage() {
     cat <<'END'
 Usage: sudo deploy/install.sh [--broker] [--agent-only] [--prefix DIR]
 
-Run it again to upgrade: settings, passwords, data and the first two choices are kept.
+Run it again to upgrade: settings, passwords and data are kept.
 
   --broker       Also install Mosquitto, with passwords and wattlens' settings.
   --agent-only   Leave out the nightly refresh, the report and their libraries.
@@ -30,7 +30,10 @@ done
 opt=$prefix/opt/wattlens etc=$prefix/etc/wattlens state=$prefix/var/lib/wattlens
 units=$prefix/etc/systemd/system broker_etc=$prefix/etc/mosquitto
 if [[ -e $broker_etc/conf.d/wattlens.conf ]]; then broker=true; fi
-if [[ -e $opt/current && ! -e $units/wattlens-refresh.timer ]]; then agent_only=true; fi
+if $broker && grep -rqsE '^(listener|port) ' --include='*.conf' --exclude=wattlens.conf "$broker_etc" &&
+    [[ ! -e $broker_etc/conf.d/wattlens.conf ]]; then
+    fail "Mosquitto is set up already; leave out --broker, and see $deploy/mosquitto/mosquitto.conf"
+fi
 umask 022
 
 on_system() { if [[ -z $prefix ]]; then "$@"; fi; }

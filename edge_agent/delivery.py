@@ -17,8 +17,10 @@ from wattlens.stores.lines import encode_blocks, encode_points, measurement_of, 
 _log = logging.getLogger(__name__)
 
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S, _LONGEST_RETRY_AFTER_S = 0.5, 30.0, 3600.0
-# In the order of sending. The refused come in small batches, because they may be refused one by one again.
-_BATCH_ROWS = {"energy": MAX_LINES, "points": 5000, "power": MAX_LINES // 150, "refused": 500}
+# The tables in the order of sending, and how many of their rows go for 150 lines of a batch's size.
+# The refused come in small batches, because they may be refused one by one again.
+_ROWS_PER_150_LINES = {"energy": 100, "points": 50, "power": 1, "refused": 5}
+_FEWEST_LINES = 2400
 _LINE_FAULTS = (400, 413, 422)
 _DROPPED = re.compile(r"dropped=(\d+)")
 _EXPIRED = re.compile(r"(beyond|outside) retention policy")
@@ -39,7 +41,7 @@ class Delivery:
     ) -> None:
         self._settings, self._store, self._clock = settings, store, clock
         self.influx = InfluxStore(settings)
-        self._cursors = dict.fromkeys(_BATCH_ROWS, 0)
+        self._cursors = dict.fromkeys(_ROWS_PER_150_LINES, 0)
         self._unsettled_rows = 0
         self._set_aside: list[tuple[str, str]] = []
         # What an earlier run set aside gets one more try: the cause may have been mended.
@@ -81,7 +83,7 @@ class Delivery:
         for name, waiting in self._live.items():
             if waiting and self._may_send(name) and self._send(name, list(waiting)) is not None:
                 waiting.clear()
-        for table in filter(self._may_send, _BATCH_ROWS):
+        for table in filter(self._may_send, _ROWS_PER_150_LINES):
             last_id, lines = self._next_batch(table)
             if last_id > self._cursors[table] and (refused := self._send(table, lines)) is not None:
                 self._unsettled_rows += last_id - self._cursors[table]
@@ -117,7 +119,10 @@ class Delivery:
         return sum(self._store.value(query.format(table), self._cursors[table]) or 0 for table in tables)
 
     def _next_batch(self, table: str) -> tuple[int, list[str]]:
-        cursor, limit = self._cursors[table], _BATCH_ROWS[table]
+        # A fleet needs large batches to keep up, and a single home needs small ones to stay small.
+        meters = self._store.value("SELECT max(key) FROM meters") or 0
+        batch_lines = min(_FEWEST_LINES + 150 * meters, MAX_LINES)
+        cursor, limit = self._cursors[table], batch_lines // 150 * _ROWS_PER_150_LINES[table]
         if table == "points":
             last_id, points = self._store.points_after(cursor, limit)
             return last_id, encode_points(points)

@@ -23,6 +23,7 @@ _BOUND_EVERY_S = 2
 _TIDY_EVERY_S = 600
 _LOG_EVERY_S = 60
 _DRAIN_S = 5
+_SHED_TO = 0.99  # of the bound, so that a full store is not at work on every new row
 
 
 class Outbox:
@@ -115,7 +116,8 @@ class Outbox:
         # The agent holds the lock, or the disk is full, which the agent reports: try again next time.
         with suppress(StoreError):
             self._tidy(now_s, is_urgent=retention.used_bytes(self._store) > bound_bytes)
-            retention.shed(self._store, bound_bytes, self._unlogged)
+            if retention.used_bytes(self._store) > bound_bytes:
+                retention.shed(self._store, _SHED_TO * bound_bytes, self._unlogged)
         self._used_bytes = retention.used_bytes(self._store)
         self._waiting_rows = self._delivery.waiting_rows() if self._delivery else 0
         if now_s >= self._next_log_s and (self._unlogged or self._used_bytes > 1.1 * bound_bytes):
@@ -128,8 +130,10 @@ class Outbox:
         if self._delivery:
             if is_due or self._delivery.should_settle:
                 self._delivery.settle()
-        elif is_due and retention.expire(self._store, self._settings.storage, time.time()):
-            return  # there may be more
+        elif is_due:
+            while retention.expire(self._store, self._settings.storage, time.time()):
+                if not is_urgent:  # at the bound, all that has expired must go before anything else does
+                    return
         if is_due:
             self._next_tidy_s = now_s + _TIDY_EVERY_S
 

@@ -14,6 +14,14 @@ def test_the_shell_scripts_pass_shellcheck():
     run("shellcheck", *scripts)
 
 
+def test_a_broker_that_is_set_up_already_is_left_alone(tmp_path):
+    (tmp_path / "etc/mosquitto/conf.d").mkdir(parents=True)
+    (tmp_path / "etc/mosquitto/conf.d/mine.conf").write_text("listener 1883\n")
+    done = run(DEPLOY / "install.sh", "--prefix", tmp_path, "--broker", check=False)
+    assert "set up already" in done.stderr
+    assert not (tmp_path / "opt").exists()
+
+
 def test_install_then_upgrade_then_a_failed_upgrade(tmp_path):
     # Offline and quick: pip builds and installs wattlens alone, and borrows the libraries that are here.
     offline = dict.fromkeys(("PIP_NO_INDEX", "PIP_NO_DEPS", "PIP_IGNORE_INSTALLED"), "1")

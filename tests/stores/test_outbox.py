@@ -60,7 +60,9 @@ def test_results_outlast_an_outage_and_a_restart(store, tmp_path):
             store.add_intervals(intervals(count=2))
             outbox.send_live([live("a")])
             wait_until(lambda: count(server, "wattlens", "power") == 300)
-            server.kill()
+        server.kill()
+
+        with Outbox(settings) as outbox:
             store.add_intervals(intervals(count=120, start_s=START_S + DAY_S))
             store.write(cycles(3))
             wait_until(lambda: outbox.health()["failed_writes"])
@@ -69,7 +71,7 @@ def test_results_outlast_an_outage_and_a_restart(store, tmp_path):
         with Outbox(settings) as outbox:
             wait_until(lambda: outbox.health()["failed_writes"])
             server.start()
-            wait_until(lambda: not outbox.health()["outbox_rows"])
+            wait_until(lambda: server.query("wattlens", "SELECT * FROM power LIMIT 1 OFFSET 18299"))
         counts = [count(server, "wattlens", name) for name in ("energy", "power", "cycle", "power_live")]
     assert counts == [122, 122 * 150, 3, 1]
     assert store.span("energy") is store.span("power") is store.span("cycle") is None

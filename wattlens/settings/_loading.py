@@ -7,11 +7,11 @@ from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
-from pydantic_settings import EnvSettingsSource, SettingsError
 
 from wattlens.errors import WattlensError
 from wattlens.settings.root import Settings
 
+_PREFIX = "WATTLENS_"
 _MAX_ERRORS_SHOWN = 8
 _PLAIN_WORDS = {
     "extra_forbidden": "unknown key",
@@ -42,10 +42,14 @@ def load_settings(path: str | os.PathLike[str]) -> Settings:
 
 
 def _read_environment() -> dict[str, Any]:
+    if not any(name.upper().startswith(_PREFIX) for name in os.environ):
+        return {}
+    from pydantic_settings import EnvSettingsSource, SettingsError  # several MB that most gateways can spare
+
     source = EnvSettingsSource(
         Settings,  # type: ignore[arg-type]  # it needs only the fields
         case_sensitive=False,
-        env_prefix="WATTLENS_",
+        env_prefix=_PREFIX,
         env_nested_delimiter="__",
         env_ignore_empty=True,
     )
@@ -70,6 +74,6 @@ def _describe(fault: ErrorDetails, overrides: Any) -> str:
     for part in fault["loc"]:
         overrides = overrides.get(part) if isinstance(overrides, dict) else None
     if isinstance(overrides, str):
-        key += f" (from WATTLENS_{key.upper().replace('.', '__')})"
+        key += f" (from {_PREFIX}{key.upper().replace('.', '__')})"
     message = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
     return f"{key or 'settings'}: {_PLAIN_WORDS.get(fault['type'], message)}"

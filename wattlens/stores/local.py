@@ -224,7 +224,8 @@ class LocalStore(Results):
             ends_ms = [self.value(query.format(order), measurement, meter) for order in ("ASC", "DESC")]
             for start_s in self._outer_starts_s(measurement, meter):
                 span_ms = start_s * 1000, (start_s + INTERVAL_S) * 1000
-                ends_ms += self.read(measurement, *span_ms, meter=meter).time_ms.tolist()
+                for rows in self._read_blocks(measurement, *span_ms, meter, ["coverage", "mains_w"]):
+                    ends_ms += [int(rows.time_ms.min()), int(rows.time_ms.max())]
         known_ms = [time_ms for time_ms in ends_ms if time_ms is not None]
         return (min(known_ms), max(known_ms)) if known_ms else None
 

@@ -68,14 +68,13 @@ def shed(store: LocalStore, max_bytes: float, dropped: Counter[str]) -> None:
             table, which, order = name, "", "id"
         else:
             table, which, order = "points", f"WHERE measurement = '{name}'", "time_ms"
-        if used_bytes(store) <= max_bytes:
-            return
-        spare_rows = store.value(f"SELECT count(*) FROM {table} {which}")
-        spare_rows -= _ALWAYS_KEPT_ROWS if name in _LAST_TO_GO else 0
-        while spare_rows > 0 and (excess_bytes := used_bytes(store) - max_bytes) > 0:
-            limit = int(min(excess_bytes // 1000 + 20, spare_rows, _ROWS_AT_ONCE))
+        kept_rows = _ALWAYS_KEPT_ROWS if name in _LAST_TO_GO else 0
+        count = f"SELECT count(*) FROM (SELECT 1 FROM {table} {which} LIMIT {_ROWS_AT_ONCE + kept_rows})"
+        while (excess_bytes := used_bytes(store) - max_bytes) > 0:
+            limit = int(min(excess_bytes // 1000 + 20, store.value(count) - kept_rows))
+            if limit <= 0:
+                break
             dropped[name] += _delete(store, table, f"{which} ORDER BY {order}", limit)
-            spare_rows -= limit
 
 
 def _delete(store: LocalStore, table: str, which: str, limit: int = _ROWS_AT_ONCE) -> int:
