@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from msgspec import Struct
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
@@ -25,6 +26,17 @@ class BrokerError(WattlensError):
 
 class ProtocolRefusedError(BrokerError):
     """The broker answered, but not in the version of MQTT that was asked for."""
+
+
+class Message(Struct, gc=False):
+    """What the agent keeps of a message. paho's own takes 7 kB under MQTT 5."""
+
+    topic: str
+    payload: bytes
+    retain: bool
+    dup: bool
+    id: int  # 0 if it needs no acknowledgement
+    arrived_s: float
 
 
 def make_client(settings: MqttSettings, client_id: str, *, version_5: bool, **options: Any) -> Client:

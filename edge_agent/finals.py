@@ -17,11 +17,12 @@ from wattlens.results import INTERVAL_S, Intervals
 from wattlens.stores import LocalStore
 
 _WINDOWS_AT_ONCE = 256
+_WINDOWS_A_RUN = 32  # the model's working memory grows with this
 _KWH_A_SLOT_WATT = SLOT_MS / 3.6e9
 
 
 class _Progress(msgspec.Struct, array_like=True):
-    """What a meter's stored results have reached. It is committed with them, so a replay cannot repeat them."""
+    """How far a meter's results have got. It is committed with them, so a replay cannot repeat them."""
 
     written: Spans = []
     cycles: Cycles = msgspec.field(default_factory=Cycles)
@@ -37,8 +38,8 @@ class _Queue:
 
 
 class Finals:
-    """All meters close an interval within moments. Their windows gather, and are then taken in order of meter,
-    so that one commit's rows share the database's pages.
+    """All meters close an interval within moments. Their windows gather, and are then taken in order of
+    meter, so that one commit's rows share the database's pages.
     """
 
     def __init__(self, store: LocalStore, on_results: Callable[[Intervals], None]) -> None:
@@ -48,7 +49,8 @@ class Finals:
         self.written = 0
         with store.transaction() as connection:
             connection.execute(
-                "CREATE TABLE IF NOT EXISTS progress (meter TEXT PRIMARY KEY, state BLOB NOT NULL) WITHOUT ROWID"
+                """CREATE TABLE IF NOT EXISTS progress (
+                meter TEXT PRIMARY KEY, state BLOB NOT NULL) WITHOUT ROWID"""
             )
 
     def __len__(self) -> int:
@@ -122,7 +124,7 @@ def _gets_appliances(window: Window) -> bool:
 
 
 def _slots_w(windows: Sequence[Window], blocks: int) -> Floats:
-    """Each window's last `blocks`. One made for an earlier model may be shorter, and is unknown before that."""
+    """Each window's last `blocks`. One made for an earlier model may be shorter, and is padded."""
     parts = [UNKNOWN_BLOCK * (blocks - len(w.blocks)) + b"".join(w.blocks[-blocks:]) for w in windows]
     return np.frombuffer(b"".join(parts), np.float32).reshape(len(windows), -1)
 
@@ -133,12 +135,12 @@ def _estimate(windows: Sequence[Window], models: Models) -> tuple[Intervals, Boo
     mains_w = _slots_w(windows, 2)[:, :INTERVAL_SLOTS]
     appliance_w = np.full((len(windows), len(model.appliances), INTERVAL_SLOTS), np.nan, np.float32)
     on = np.zeros(appliance_w.shape, np.bool_)
-    if rows := [row for row, window in enumerate(windows) if _gets_appliances(window)]:
-        fast, slots = [windows[row] for row in rows], model.manifest.window_slots
-        windows_w = _slots_w(fast, -(-slots // INTERVAL_SLOTS))[:, -slots:]
-        found = model.final(
-            windows_w, starts[rows] * INTERVAL_SLOTS, *models.describe([w.home for w in fast])
-        )
+    fast, slots = [row for row, window in enumerate(windows) if _gets_appliances(window)], model.manifest.window_slots
+    for first in range(0, len(fast), _WINDOWS_A_RUN):
+        rows = fast[first : first + _WINDOWS_A_RUN]
+        some = [windows[row] for row in rows]
+        windows_w = _slots_w(some, -(-slots // INTERVAL_SLOTS))[:, -slots:]
+        found = model.final(windows_w, starts[rows] * INTERVAL_SLOTS, *models.describe([w.home for w in some]))
         appliance_w[rows], on[rows] = found.appliance_w, found.on
 
     mains_kwh = np.nansum(np.maximum(mains_w, 0), axis=1, dtype=np.float64) * _KWH_A_SLOT_WATT

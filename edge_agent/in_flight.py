@@ -7,7 +7,7 @@ a stream of messages falls silent, with as many in flight as there have ever bee
 from collections import deque
 from collections.abc import Sequence
 
-from paho.mqtt.client import MQTTMessage
+from edge_agent.broker import Message
 
 _SMALLEST_LIMIT = 10  # a lower one cannot be told from one device's burst, and needs `mqtt.max_in_flight`
 
@@ -24,12 +24,12 @@ class InFlight:
         self._stalled_s = -60.0
         self.caught_up_s = now_s  # when the broker last had room to send, and nothing to send
 
-    def add(self, messages: Sequence[MQTTMessage], is_dry: bool, now_s: float) -> None:
+    def add(self, messages: Sequence[Message], is_dry: bool, now_s: float) -> None:
         """Note what one read brought, and whether it emptied the socket."""
         if not self._ids:
             self._first_s = now_s
-        self._ids += [message.mid for message in messages if message.qos]
-        self._arrivals_s.extend(message.timestamp for message in messages[-_SMALLEST_LIMIT:])
+        self._ids += [message.id for message in messages if message.id]
+        self._arrivals_s.extend(message.arrived_s for message in messages[-_SMALLEST_LIMIT:])
         may_be_held = len(self._ids) == self._most if self._ids else now_s < self._stalled_s + 0.25
         if is_dry and not may_be_held:
             self.caught_up_s = now_s

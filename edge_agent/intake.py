@@ -5,8 +5,7 @@ import reprlib
 from collections import Counter
 from collections.abc import Iterable
 
-from paho.mqtt.client import MQTTMessage
-
+from edge_agent.broker import Message
 from edge_agent.core import Event, Fleet, Home, Joined, Offline, Sample
 from edge_agent.decoding import Availability, Ignored, Reading, Rejected, Router
 from edge_agent.diagnosis import Diagnosis
@@ -38,7 +37,7 @@ class Intake:
         self.feedback: list[Point] = []  # to be stored before its messages are acknowledged
         self.messages = self.readings = self.rejected = 0
 
-    def read(self, messages: list[MQTTMessage], now_ms: int) -> list[Event]:
+    def read(self, messages: list[Message], now_ms: int) -> list[Event]:
         """The events in these messages. The fleet must have them before the next call."""
         events: list[Event] = []
         decode, observe, admitted = self.router.decode, self._diagnosis.observe, self._admitted
@@ -104,7 +103,7 @@ class Intake:
         known = (name for name in gone if name in self._admitted or name in self._fleet.meters)
         return [Offline(name, now_ms) for name in known if self.router.settings_for(name).send_on_change]
 
-    def _read_feedback(self, message: MQTTMessage, now_ms: int) -> bool:
+    def _read_feedback(self, message: Message, now_ms: int) -> bool:
         """Take a message if it is feedback."""
         if (meter := self._feedback_topic.meter(message.topic)) is None:
             return False

@@ -1,7 +1,7 @@
 """The agent's events on disk, in append-only files of checked, compressed frames.
 
-A frame is with the kernel as soon as it is appended, so it outlives the process. After `sync` it also outlives
-the power. One file is one zlib stream, flushed at each frame, so that even a lone reading compresses well.
+After `write` a frame is with the kernel, and outlives the process. After `sync` it also outlives the
+power. One file is one zlib stream, flushed at each frame, so that even a lone reading compresses well.
 """
 
 import logging

@@ -21,7 +21,7 @@ _decode_meter = msgspec.msgpack.Decoder(Meter).decode
 
 
 class Ledger:
-    """Checkpoints are made in rounds, a few meters at a time. A finished round frees the journal before it."""
+    """Checkpoints go in rounds, a few meters at a time. A finished round frees the journal before it."""
 
     def __init__(self, store: LocalStore, fleet: Fleet) -> None:
         self._store, self._fleet = store, fleet

@@ -21,7 +21,7 @@ _METERS_AT_ONCE = 128
 
 
 class Live:
-    """Meters with a new reading take turns. One whose time races ahead of the clock is a backlog, and waits."""
+    """Meters with a new reading take turns. One whose time outruns the clock is a backlog, and waits."""
 
     def __init__(self, fleet: Fleet, per_s: float) -> None:
         self._fleet, self._per_s = fleet, per_s

@@ -13,7 +13,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
-from edge_agent.broker import BrokerError, ProtocolRefusedError, exchange, make_client, open_connection
+from edge_agent.broker import BrokerError, Message, ProtocolRefusedError, exchange, make_client, open_connection
 from edge_agent.in_flight import InFlight
 from edge_agent.throttle import Throttle
 from wattlens.settings import Settings
@@ -39,14 +39,14 @@ class Session:
             self._mqtt, self._client_id, version_5=False
         )  # a bad certificate file is an error at once
         self._client: Client | None = None
-        self._inbox: list[MQTTMessage] = []
+        self._inbox: list[Message] = []
         self._retry_s, self._pause_s, self._opened_s = 0.0, _FIRST_PAUSE_S, 0.0
         self._throttle = Throttle()
         self.in_flight = self._nothing_in_flight()
         self.is_listening = False
         self.connections = 0
 
-    def receive(self, most: int, wait_s: float) -> list[MQTTMessage]:
+    def receive(self, most: int, wait_s: float) -> list[Message]:
         """The messages that have come, waiting up to `wait_s` for the first. It connects as needed."""
         client = self._client or self._connect(wait_s)
         if client is None:
@@ -123,8 +123,7 @@ class Session:
         lasting = {} if version_5 else {"clean_session": False}
         client = make_client(self._mqtt, self._client_id, version_5=version_5, manual_ack=True, **lasting)
         client.will_set(self._agent.status_topic, "offline", qos=1, retain=True)
-        keep = self._inbox.append
-        client.on_message = lambda _client, _data, message: keep(message)
+        client.on_message = self._keep
         if version_5:
             asked = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
             asked.SessionExpiryInterval = _SESSION_EXPIRY_S
@@ -134,6 +133,13 @@ class Session:
         else:
             open_connection(client, self._mqtt)
         return client
+
+    def _keep(self, _client: Client, _data: object, message: MQTTMessage) -> None:
+        try:
+            topic = message.topic
+        except UnicodeDecodeError:
+            topic = ""
+        self._inbox.append(Message(topic, message.payload, message.retain, message.dup, message.mid, message.timestamp))
 
     def _listen(self, client: Client, answers: list[ReasonCode]) -> None:
         for topic, answer in zip(self._subscriptions, answers, strict=False):

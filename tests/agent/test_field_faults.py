@@ -1,4 +1,4 @@
-"""Faults that users of similar products report, from the core's side. The decoder's side is in tests/meters."""
+"""Faults that users of similar products report, from the core's side. The decoder's is in tests/meters."""
 
 from datetime import datetime
 from zoneinfo import ZoneInfo
