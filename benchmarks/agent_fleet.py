@@ -56,7 +56,9 @@ def _backlog(meters, slots):
         last_ms = fleet.reading(0, slots - 1)[0] - 1_200_000 - 6000
         with agent:
             started_s = time.perf_counter()
-            agent.wait_until(lambda: servers.count("power", "mains_w", f"WHERE time = {last_ms}ms") == meters, 600)
+            agent.wait_until(
+                lambda: servers.count("power", "mains_w", f"WHERE time = {last_ms}ms") == meters, 600
+            )
             agent_per_s = messages / (time.perf_counter() - started_s)
     return Figure(
         f"Draining a backlog of {messages:,} readings from {meters:,} simulated meter(s) into InfluxDB",

@@ -78,7 +78,12 @@ class Rig:
 def rig(extra="", broker=FLEET_BROKER):
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))  # /tmp may be memory
-        yield Rig(folder, stack.enter_context(Mosquitto(folder, broker)), stack.enter_context(InfluxDB(folder)), extra)
+        yield Rig(
+            folder,
+            stack.enter_context(Mosquitto(folder, broker)),
+            stack.enter_context(InfluxDB(folder)),
+            extra,
+        )
 
 
 def cpu_s(process):
@@ -119,19 +124,26 @@ class SimulatedFleet:
         """The fleet's messages by their number: every meter's for slot 0, then for slot 1, and so on."""
         for number in range(first, end):
             slot, meter = divmod(number, self.meters)
-            yield b"meters/m%d/reading" % meter, b'{"timestamp": %d, "power_w": %d}' % self.reading(meter, slot)
+            yield (
+                b"meters/m%d/reading" % meter,
+                b'{"timestamp": %d, "power_w": %d}' % self.reading(meter, slot),
+            )
 
     def give_history(self, state_dir):
         """Leave a state folder as if the agent had run for hours, so that every window is full."""
         fleet = Fleet(NilmModel.load().past_slots, 10)
         kinds = min(self.meters, INTERVAL_SLOTS)
         for kind in range(kinds):
-            fleet.apply([Sample(f"m{kind}", *self.reading(kind, slot)) for slot in range(-_HISTORY_SLOTS, 0)], 0)
+            fleet.apply(
+                [Sample(f"m{kind}", *self.reading(kind, slot)) for slot in range(-_HISTORY_SLOTS, 0)], 0
+            )
         states = [msgspec.msgpack.encode(fleet.meters[f"m{kind}"]) for kind in range(kinds)]
         with LocalStore(state_dir) as store:
             ledger = Ledger(store, fleet)
             for number in range(self.meters):
-                meter = fleet.meters[f"m{number}"] = msgspec.msgpack.decode(states[number % kinds], type=Meter)
+                meter = fleet.meters[f"m{number}"] = msgspec.msgpack.decode(
+                    states[number % kinds], type=Meter
+                )
                 meter.name = f"m{number}"
                 ledger.record([Sample(meter.name, *self.reading(number, -1))], 0)
             ledger.checkpoint_all()

@@ -135,12 +135,17 @@ def _estimate(windows: Sequence[Window], models: Models) -> tuple[Intervals, Boo
     mains_w = _slots_w(windows, 2)[:, :INTERVAL_SLOTS]
     appliance_w = np.full((len(windows), len(model.appliances), INTERVAL_SLOTS), np.nan, np.float32)
     on = np.zeros(appliance_w.shape, np.bool_)
-    fast, slots = [row for row, window in enumerate(windows) if _gets_appliances(window)], model.manifest.window_slots
+    fast, slots = (
+        [row for row, window in enumerate(windows) if _gets_appliances(window)],
+        model.manifest.window_slots,
+    )
     for first in range(0, len(fast), _WINDOWS_A_RUN):
         rows = fast[first : first + _WINDOWS_A_RUN]
         some = [windows[row] for row in rows]
         windows_w = _slots_w(some, -(-slots // INTERVAL_SLOTS))[:, -slots:]
-        found = model.final(windows_w, starts[rows] * INTERVAL_SLOTS, *models.describe([w.home for w in some]))
+        found = model.final(
+            windows_w, starts[rows] * INTERVAL_SLOTS, *models.describe([w.home for w in some])
+        )
         appliance_w[rows], on[rows] = found.appliance_w, found.on
 
     mains_kwh = np.nansum(np.maximum(mains_w, 0), axis=1, dtype=np.float64) * _KWH_A_SLOT_WATT

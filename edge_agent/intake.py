@@ -10,6 +10,7 @@ from edge_agent.core import Event, Fleet, Home, Joined, Offline, Sample
 from edge_agent.decoding import Availability, Ignored, Reading, Rejected, Router
 from edge_agent.diagnosis import Diagnosis
 from edge_agent.throttle import Throttle
+from edge_agent.undated import Undated
 from wattlens.feedback import FeedbackError, FeedbackTopic, parse_feedback
 from wattlens.results import Point
 from wattlens.settings import Settings
@@ -32,14 +33,15 @@ class Intake:
         self._throttle = Throttle()
         self._admitted: set[str] = set()  # meters heard in this run
         self._joining = 0
+        self._undated = Undated()
         self._feedback_minute, self._feedback_counts = 0, Counter[str]()
         self.online: set[str] = set()  # meters whose devices have said so
         self.feedback: list[Point] = []  # to be stored before its messages are acknowledged
         self.messages = self.readings = self.rejected = 0
 
-    def read(self, messages: list[Message], now_ms: int) -> list[Event]:
+    def read(self, messages: list[Message], now_ms: int, have_waited: bool) -> list[Event]:
         """The events in these messages. The fleet must have them before the next call."""
-        events: list[Event] = []
+        events: list[Event] = [] if have_waited else [*self._undated.release()]
         decode, observe, admitted = self.router.decode, self._diagnosis.observe, self._admitted
         self._joining = 0
         self.messages += len(messages)
@@ -51,16 +53,16 @@ class Intake:
                         continue
                     events += self._read_other(found, message.topic, now_ms)
                 elif message.dup and not found.stamped:
-                    self._fleet.late += (
-                        1  # first sent to an earlier connection, at a time that is now unknown
-                    )
+                    self._fleet.late += 1  # an earlier connection had it, at a time that is now unknown
                 elif found.meter in admitted or self._admit(found.meter, events):
                     self.readings += 1
-                    events.append(
-                        Sample(
-                            found.meter, found.time_ms, found.power_w, found.energy_kwh, found.counter_reset
-                        )
+                    sample = Sample(
+                        found.meter, found.time_ms, found.power_w, found.energy_kwh, found.counter_reset
                     )
+                    if have_waited and not found.stamped:
+                        self._fleet.late += self._undated.hold(sample)
+                        continue
+                    events.append(sample)
                 else:
                     continue
                 for trouble in observe(found, now_ms):
@@ -72,6 +74,7 @@ class Intake:
     def forget(self, meter: str) -> None:
         self.router.forget(meter)
         self._admitted.discard(meter)
+        self._undated.drop(meter)
         self.online.discard(meter)
         self.feedback = [point for point in self.feedback if point.tags["meter"] != meter]
 
@@ -100,6 +103,8 @@ class Intake:
             self.online.difference_update(gone)
         elif isinstance(found, Availability) and len(self.online) < 2 * self._max_meters:
             self.online.update(found.meters)
+        for name in gone:
+            self._undated.drop(name)
         known = (name for name in gone if name in self._admitted or name in self._fleet.meters)
         return [Offline(name, now_ms) for name in known if self.router.settings_for(name).send_on_change]
 

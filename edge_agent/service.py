@@ -106,7 +106,7 @@ class Agent:
             self._synced_s = now_s
         enough = max(_SYNC_MESSAGES, len(self._fleet.meters))
         is_overdue = now_s > self._synced_s + self._settings.agent.sync_every_s
-        if is_overdue or self._session.in_flight.is_due(enough, now_s):
+        if is_overdue or self._session.must_acknowledge(enough, now_s):
             self._sync()
         if self._finals_are_due(now_s):
             self._finals.store_some(self._models)
@@ -151,7 +151,7 @@ class Agent:
 
         now_s, now_ms = time.monotonic(), _now_ms()
         if messages or self._session.is_listening:
-            events = self._intake.read(messages, now_ms)
+            events = self._intake.read(messages, now_ms, self._session.is_resuming)
             self._record(self._silence.after_outage(now_ms) + events, now_ms)
             self._silence.note(events)
             self._live.note(events, now_s, now_ms)

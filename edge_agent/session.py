@@ -13,7 +13,16 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
-from edge_agent.broker import BrokerError, Message, ProtocolRefusedError, exchange, make_client, open_connection
+from edge_agent.broker import (
+    BrokerError,
+    Message,
+    ProtocolRefusedError,
+    exchange,
+    make_client,
+    open_connection,
+)
+from edge_agent.decoding.payload import MAX_PAYLOAD_BYTES
+from edge_agent.decoding.router import MAX_TOPIC_LENGTH
 from edge_agent.in_flight import InFlight
 from edge_agent.throttle import Throttle
 from wattlens.settings import Settings
@@ -24,6 +33,8 @@ _log = logging.getLogger(__name__)
 _SESSION_EXPIRY_S = 90 * 86_400
 _MAX_PACKET_BYTES = 1 << 20
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 10.0
+_LONGEST_RESUMING_S = 600  # or an agent that never catches up would never take an undated reading
+_MAX_PING_BYTES = 64
 _V3_ACK_S = 3.0  # before MQTT 5, a broker may tire of waiting and send a message again
 
 
@@ -32,18 +43,21 @@ class Session:
 
     def __init__(self, settings: Settings, store: LocalStore, subscriptions: Sequence[str]) -> None:
         self._mqtt, self._agent = settings.mqtt, settings.agent
-        self._store, self._subscriptions = store, list(subscriptions)
+        self._ping_topic = self._agent.topic("ping")
+        self._store, self._subscriptions = store, [*subscriptions, self._ping_topic]
         own_id, self._subscribed = _recall(store)
         self._client_id = self._mqtt.client_id or own_id
-        make_client(
-            self._mqtt, self._client_id, version_5=False
-        )  # a bad certificate file is an error at once
+        # So that a bad certificate file is an error at once.
+        make_client(self._mqtt, self._client_id, version_5=False)
         self._client: Client | None = None
         self._inbox: list[Message] = []
+        self._pings: list[bytes] = []
         self._retry_s, self._pause_s, self._opened_s = 0.0, _FIRST_PAUSE_S, 0.0
+        self._listening_since_s = 0.0
         self._throttle = Throttle()
         self.in_flight = self._nothing_in_flight()
         self.is_listening = False
+        self.is_resuming = False  # the last messages may have waited at the broker while the agent was away
         self.connections = 0
 
     def receive(self, most: int, wait_s: float) -> list[Message]:
@@ -51,7 +65,11 @@ class Session:
         client = self._client or self._connect(wait_s)
         if client is None:
             return []
-        wait_s = min(wait_s, self.in_flight.wait_s(time.monotonic()))
+        now_s = time.monotonic()
+        if self.is_listening and self.in_flight.caught_up_s > self._listening_since_s:
+            self.is_resuming = False
+        self.is_resuming &= now_s < self._opened_s + _LONGEST_RESUMING_S
+        wait_s = min(wait_s, self.in_flight.wait_s(now_s))
         inbox, is_dry = self._inbox, False
         try:
             _set_option(client, "TCP_QUICKACK", 1)  # or the broker's Nagle algorithm waits 40 ms for us
@@ -70,7 +88,13 @@ class Session:
         self.in_flight.add(messages, is_dry, time.monotonic())
         if not client.socket():
             self._lose()
+        if pings := [message for message in messages if message.topic == self._ping_topic]:
+            self._pings += [ping.payload for ping in pings if len(ping.payload) <= _MAX_PING_BYTES]
+            return [message for message in messages if message.topic != self._ping_topic]
         return messages
+
+    def must_acknowledge(self, enough: int, now_s: float) -> bool:
+        return bool(self._pings) or self.in_flight.is_due(enough, now_s)
 
     def acknowledge(self) -> None:
         if (ids := self.in_flight.take(time.monotonic())) and (client := self._client):
@@ -78,8 +102,11 @@ class Session:
             for message_id in ids:
                 client.ack(message_id, 1)
             _set_option(client, "TCP_CORK", 0)
+        # A pong tells `wattlens replay` that all it sent before the ping is on disk.
+        self.publish([(self._agent.topic("pong"), ping, 0, False) for ping in self._pings])
+        self._pings = []
 
-    def publish(self, messages: Iterable[tuple[str, str, int, bool]]) -> None:
+    def publish(self, messages: Iterable[tuple[str, str | bytes, int, bool]]) -> None:
         """Topic, payload, QoS and retain. What must arrive is to be sent again when `connections` rises."""
         if self._client:
             for message in messages:
@@ -110,7 +137,7 @@ class Session:
             self._throttle.warn("connect", "%s. Trying again.", error)
             self._back_off()
             return None
-        self._client, self._opened_s = client, time.monotonic()
+        self._client, self._opened_s, self.is_resuming = client, time.monotonic(), True
         self.in_flight = self._nothing_in_flight()
         # The broker remembers subscriptions that the settings no longer have, and may have lost the rest.
         if dropped := sorted(set(self._subscribed) - set(self._subscriptions)):
@@ -136,10 +163,13 @@ class Session:
 
     def _keep(self, _client: Client, _data: object, message: MQTTMessage) -> None:
         try:
-            topic = message.topic
+            topic = message.topic[: MAX_TOPIC_LENGTH + 1]
         except UnicodeDecodeError:
             topic = ""
-        self._inbox.append(Message(topic, message.payload, message.retain, message.dup, message.mid, message.timestamp))
+        payload = bytes(message.payload[: MAX_PAYLOAD_BYTES + 1])  # enough to be refused as too long
+        self._inbox.append(
+            Message(topic, payload, message.retain, message.dup, message.mid, message.timestamp)
+        )
 
     def _listen(self, client: Client, answers: list[ReasonCode]) -> None:
         for topic, answer in zip(self._subscriptions, answers, strict=False):
@@ -150,9 +180,9 @@ class Session:
                 connection.execute("UPDATE session SET subscriptions = ?", (json.dumps(self._subscriptions),))
                 self._subscribed = self._subscriptions
         client.publish(self._agent.status_topic, "online", qos=1, retain=True)
-        self.is_listening = True
+        self.is_listening, self._listening_since_s = True, time.monotonic()
         self.connections += 1
-        _log.info("listening to %s at %s:%d", _some(self._subscriptions), *self._mqtt.address)
+        _log.info("listening to %s at %s:%d", _some(self._subscriptions[:-1]), *self._mqtt.address)
 
     def _lose(self) -> None:
         if time.monotonic() - self._opened_s > 3 * _LONGEST_PAUSE_S:

@@ -20,4 +20,7 @@ class AgentSettings(Section):
     @property
     def status_topic(self) -> str:
         """Where the agent keeps a retained `online` or `offline`."""
-        return f"wattlens/{self.gateway}/status"
+        return self.topic("status")
+
+    def topic(self, name: str) -> str:
+        return f"wattlens/{self.gateway}/{name}"
