@@ -31,6 +31,6 @@ class NilmManifest(Manifest):
     block_slots: Literal[150] = 150
     # How far the block's first slot sees ahead; its last sees half as far.
     look_ahead_s: Literal[1800] = 1800
-    # What the trainer needs to rebuild the network, and how it was trained.
+    # What the trainer needs to rebuild the network, and each round of its training.
     network: dict[str, int | bool] = {}
-    training: dict[str, int | float | list[str]] = {}
+    training: list[dict[str, int | list[str]]] = []
