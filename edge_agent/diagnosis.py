@@ -66,13 +66,15 @@ def find_troubles(meter: str, sample: Sample, router: Router, *, on_the_spot: bo
     """`on_the_spot`: there is no backlog, and someone is there to judge what may be harmless."""
     settings, powers_w = router.settings_for(meter), sample.powers_w
     sizes_w = [abs(power_w) for power_w in powers_w]
+    family = FAMILIES[settings.format]
+    unit_is_open = not family.fixed_units and settings.power_unit not in ("W", "kW")
     found: list[tuple[str, str, bool]] = []
 
     if sizes_w and max(sizes_w) == 0:
         found.append(("zero", "every value is 0 W; check that the clamp is closed around one wire", False))
-    elif sizes_w and max(sizes_w) < _KW_BELOW and settings.power_unit not in ("W", "kW"):
+    elif sizes_w and unit_is_open and _look_like_kw(sizes_w):
         found.append(("kW", f'values such as {max(sizes_w):g} look like kW; set power_unit = "kW"', True))
-    elif sizes_w and min(sizes_w) > _W_ABOVE and settings.power_unit != "W":
+    elif sizes_w and min(sizes_w) > _W_ABOVE and (unit_is_open or settings.power_unit == "kW"):
         advice = (
             f'{min(sizes_w) / 1000:,.0f} kW is more than a home draws; if that is W, set power_unit = "W"'
         )
@@ -97,12 +99,18 @@ def find_troubles(meter: str, sample: Sample, router: Router, *, on_the_spot: bo
         advice = (
             f"a reading every {period_s:.0f} s is too slow for appliances, which need one every 60 s or less"
         )
-        faster = FAMILIES[settings.format].faster
-        found.append(("slow", f"{advice}. Energy and theft still work. To speed it up, {faster}", False))
+        found.append(
+            ("slow", f"{advice}. Energy and theft still work. To speed it up, {family.faster}", False)
+        )
 
     if advice := _clock_advice(sample, on_the_spot):
         found.append(("clock", advice, True))
     return [Trouble(meter, *each) for each in found]
+
+
+def _look_like_kw(sizes_w: list[float]) -> bool:
+    """Small whole numbers are W: an empty house, or a battery that holds the grid near 0."""
+    return max(sizes_w) < _KW_BELOW and any(size_w % 1 for size_w in sizes_w)
 
 
 def _clock_advice(sample: Sample, no_backlog: bool) -> str:

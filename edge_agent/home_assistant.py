@@ -27,6 +27,7 @@ _SENSORS = {
     },
 }
 _SUFFIXES = {"power": "w", "energy": "kwh"}
+_METERS_AT_ONCE = 25  # a fleet's totals all change together, and would fill the client's queue
 
 
 class Message(NamedTuple):
@@ -42,7 +43,7 @@ class HomeAssistant:
     """Keeps the running totals, and says what to publish. It does nothing unless it is enabled.
 
     A total grows in the transaction that stores its interval, and is published only as read back after
-    the commit. So no crash, rollback or repeated interval can make a published total fall.
+    the commit. So no crash or rollback can make a published total fall.
     """
 
     def __init__(self, settings: Settings, store: LocalStore) -> None:
@@ -56,35 +57,34 @@ class HomeAssistant:
             with store.transaction() as connection:
                 connection.execute(
                     """CREATE TABLE IF NOT EXISTS home_assistant_totals (meter TEXT NOT NULL,
-                    name TEXT NOT NULL, kwh REAL NOT NULL, start_s INTEGER NOT NULL,
-                    PRIMARY KEY (meter, name)) WITHOUT ROWID"""
+                    name TEXT NOT NULL, kwh REAL NOT NULL, PRIMARY KEY (meter, name)) WITHOUT ROWID"""
                 )
 
     def add(self, intervals: Intervals) -> None:
-        """Add final intervals to the totals. Call it inside the transaction that stores them."""
+        """Add final intervals to the totals, inside the one transaction that stores them."""
         if not self._enabled:
             return
         appliance_kwh = intervals.appliance_kwh()
         other_kwh = intervals.mains_kwh - np.nansum(appliance_kwh, axis=1)
         table = np.column_stack([appliance_kwh, other_kwh, intervals.mains_kwh]).clip(min=0).tolist()
         rows = [
-            (meter, name, kwh, start_s)
-            for meter, start_s, row in zip(intervals.meters, intervals.start_s.tolist(), table, strict=True)
+            (meter, name, kwh)
+            for meter, row in zip(intervals.meters, table, strict=True)
             if self._shows(meter)
             for name, kwh in zip((*intervals.appliances, "other", "mains"), row, strict=True)
             if math.isfinite(kwh)
         ]
         self._store.connection.executemany(
-            """INSERT INTO home_assistant_totals VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE
-            SET kwh = kwh + excluded.kwh, start_s = excluded.start_s WHERE excluded.start_s > start_s""",
+            """INSERT INTO home_assistant_totals VALUES (?, ?, ?)
+            ON CONFLICT DO UPDATE SET kwh = kwh + excluded.kwh""",
             rows,
         )
         self._changed.update(row[0] for row in rows)
 
     def totals(self) -> list[Message]:
-        """The totals that have changed. Call it outside any transaction."""
+        """Some of the totals that have changed. Call it often, outside any transaction."""
         messages = []
-        while self._changed:
+        for _ in range(min(len(self._changed), _METERS_AT_ONCE)):
             meter = self._changed.pop()
             query = "SELECT name, kwh FROM home_assistant_totals WHERE meter = ?"
             for name, kwh in self._store.connection.execute(query, (meter,)).fetchall():

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from edge_agent.decoding import Event, Reading, Rejected
 from edge_agent.decoding.any_topic import AnyTopic
+from edge_agent.decoding.clock import epoch_ms
 from edge_agent.decoding.events import Ignored
 from wattlens.errors import WattlensError
 from wattlens.settings.meters import Format, MeterSettings
@@ -83,7 +84,7 @@ def _meter_settings(as_json: str) -> MeterSettings:
 
 def _received_ms(given: str | float | None) -> int:
     if not isinstance(given, str):
-        return round((time.time() if given is None else given) * 1000)
+        return epoch_ms(time.time() if given is None else given)
     received = datetime.fromisoformat(given)
     return round((received if received.tzinfo else received.replace(tzinfo=UTC)).timestamp() * 1000)
 

@@ -30,7 +30,7 @@ class AnyTopic:
         base = split_base(topic, {*family.topics, *_profile_of(settings, "", None).layout.topics})
         if base is None:
             base = topic
-            deeper = len(levels) > len(usual) and fits(usual, levels) and family.status
+            deeper = len(levels) > len(usual) and family.status
             if deeper and (family.not_devices.intersection(levels) or not payload.startswith(b"{")):
                 return _OTHER
 

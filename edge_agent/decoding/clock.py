@@ -1,17 +1,24 @@
 """A device's times as UTC: epoch numbers, zones, the hour that repeats, and clocks that are wrong."""
 
 from datetime import UTC, datetime, tzinfo
+from functools import lru_cache
 
 from edge_agent.decoding.payload import to_number
 
 EARLIEST_MS = 946_684_800_000  # the year 2000
 MAX_AHEAD_MS = 3_600_000
-FIRST_EPOCH_MS = 1e11  # as seconds this is the year 5138, and as milliseconds 1973
+_FIRST_EPOCH_MS = 1e11  # as seconds this is the year 5138, and as milliseconds 1973
 _LATEST_MS = 3_471_292_800_000  # the year 2080: the only bound while the gateway's own clock is unset
 _LIVE_MS = 120_000
 _NEXT_MS = 900_000
 _QUARTER_HOUR_MS = 900_000
 _DOUBT_MS = 60_000
+_ISO_LENGTHS = range(len("20000101T0000"), 40)
+
+
+def epoch_ms(number: float) -> int:
+    """From epoch seconds or milliseconds."""
+    return round(number * 1000 if 0 < number < _FIRST_EPOCH_MS else number)
 
 
 class Clock:
@@ -50,26 +57,24 @@ class Clock:
     def _parse(
         self, value: object, zone: tzinfo | None, factory: tzinfo | None, received_ms: int
     ) -> int | None:
-        if (number := to_number(value)) is not None:
-            return round(number * 1000 if 0 < number < FIRST_EPOCH_MS else number)
-        if not isinstance(value, str) or len(value) < len("2000-01-01 00:00"):
-            return None
+        if not (type(value) is str and len(value) in _ISO_LENGTHS and ("T" in value or ":" in value)):
+            number = to_number(value)
+            return None if number is None else epoch_ms(number)
         try:
-            time = datetime.fromisoformat(value)
-            if time.tzinfo:
-                return _to_ms(time)
+            first_ms, second_ms, is_local = _meanings_ms(value, zone or UTC)
+            if not is_local:
+                return first_ms
             if zone is None:
-                return _by_arrival(time, received_ms)
-            home_ms = self._in_zone(time, zone, received_ms)
+                return _by_arrival(first_ms, received_ms)
+            home_ms = self._first_or_second(first_ms, second_ms, received_ms)
             if not factory:
                 return home_ms
-            return self._home_or_factory(home_ms, self._in_zone(time, factory, received_ms), received_ms)
+            return self._home_or_factory(home_ms, _meanings_ms(value, factory)[0], received_ms)
         except (ValueError, OverflowError):
             return None
 
-    def _in_zone(self, wall: datetime, zone: tzinfo, received_ms: int) -> int:
+    def _first_or_second(self, first_ms: int, second_ms: int, received_ms: int) -> int:
         """In the hour that repeats, take the second unless it is in the future or the first follows on."""
-        first_ms, second_ms = _to_ms(wall.replace(tzinfo=zone)), _to_ms(wall.replace(tzinfo=zone, fold=1))
         if second_ms <= first_ms or second_ms > received_ms + _LIVE_MS:
             return first_ms
         if first_ms != self.time_ms and self._follows(first_ms):
@@ -80,9 +85,10 @@ class Clock:
         """Keep to one zone while its times follow on, since a backlog can look like an offset."""
         first, self.on_factory_zone = self.on_factory_zone is None, bool(self.on_factory_zone)
         kept_ms, other_ms = (factory_ms, home_ms) if self.on_factory_zone else (home_ms, factory_ms)
-        broken = not self._follows(kept_ms) or kept_ms > received_ms + _LIVE_MS
+        if kept_ms == other_ms or (self._follows(kept_ms) and kept_ms <= received_ms + _LIVE_MS):
+            return kept_ms
         resumes = first and self._follows(other_ms) and abs(received_ms - kept_ms) > _LIVE_MS
-        if broken and kept_ms != other_ms and (abs(received_ms - other_ms) <= _LIVE_MS or resumes):
+        if resumes or abs(received_ms - other_ms) <= _LIVE_MS:
             self.on_factory_zone = not self.on_factory_zone
             return other_ms
         return kept_ms
@@ -91,13 +97,16 @@ class Clock:
         return abs(time_ms - self.time_ms) <= _NEXT_MS
 
 
-def _by_arrival(wall: datetime, received_ms: int) -> int:
+@lru_cache(maxsize=1024)  # a fleet's meters write the same seconds
+def _meanings_ms(text: str, zone: tzinfo) -> tuple[int, int, bool]:
+    """The two times that the text may mean where the clocks change, and whether it needed the zone."""
+    time = datetime.fromisoformat(text)
+    first = time if time.tzinfo else time.replace(tzinfo=zone)
+    return round(first.timestamp() * 1000), round(first.replace(fold=1).timestamp() * 1000), not time.tzinfo
+
+
+def _by_arrival(wall_ms: int, received_ms: int) -> int:
     """With no zone at all: the offset that makes the time match its arrival, or else UTC."""
-    wall_ms = _to_ms(wall.replace(tzinfo=UTC))
     offset_ms = round((wall_ms - received_ms) / _QUARTER_HOUR_MS) * _QUARTER_HOUR_MS
     fits = abs(offset_ms) <= 14 * 3_600_000 and abs(wall_ms - offset_ms - received_ms) <= _LIVE_MS
     return wall_ms - offset_ms if fits else wall_ms
-
-
-def _to_ms(time: datetime) -> int:
-    return round(time.timestamp() * 1000)

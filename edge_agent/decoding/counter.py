@@ -20,6 +20,8 @@ class Counter:
     def screen(self, kwh: float, time_ms: int, stamped: bool) -> tuple[float | None, bool]:
         """The value if it can be trusted, and whether the counter starts anew with it."""
         reset = False
+        if kwh == self._kwh == 0:
+            return None, False  # a register that the meter lacks, which would bridge a gap with 0 kWh
         if self._kwh is not None:
             # A first value of zero may itself have been the glitch.
             step_kwh = self._limit_kw * (time_ms - self._time_ms) / 3_600_000 if self._kwh else 0

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 from edge_agent.decoding.layout import Layout, Sum, Term
 from edge_agent.decoding.sensors import sensor_layout
 from wattlens.settings.meters import Format
 
 Channels = Sequence[int | str]
+_HOME_METER_W = 1e6  # Glow reports a fault as -8388.608 kW
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Family:
     status: str | None = None  # a leading ../ goes up a level
     hub_status: str | None = None  # tells of every device at once
     not_devices: frozenset[str] = frozenset()  # topic levels that mark other business
+    prefixes: frozenset[str] = frozenset()  # levels that may come after the device's name, not before
+    fixed_units: bool = False  # the maker sets them, so small values are not kW
     factory_zone: str | None = None
     keepalive: str | None = None  # the topic whose message reveals a device that needs keepalives
     send_on_change: bool = False
@@ -38,44 +42,48 @@ def _json(_name: str, _channels: Channels) -> Layout:
 
 
 _TASMOTA = Layout(times=(("Epoch",), ("Time",)), main=("SENSOR", "STATUS8", "STATUS10"), envelope="StatusSNS")
+_SML_POWERS = "Power_curr Power_cur Power power power_curr curr_w P P_in 16_7_0 Power_total Watt_Summe"
+_SML_COUNTERS = "Total_in E_in total_in total_kwh counter_pos Total_Summe Verbrauch_Summe"
 
 
 def _tasmota(_name: str, channels: Channels) -> Layout:
     def total(key: str) -> tuple[Sum, ...]:
-        return (tuple(Term(("ENERGY", key, n)) for n in channels) or (Term(("ENERGY", key)),),)
+        return (tuple(Term(("ENERGY", key, str(n))) for n in channels) or (Term(("ENERGY", key)),),)
 
-    return replace(_TASMOTA, power=total("Power"), energy=total("Total"))
+    return replace(_TASMOTA, power=total("Power"), energy=total("ImportActive") + total("Total"))
 
 
 def _tasmota_sml(_name: str, _channels: Channels) -> Layout:
-    """The user's script names the keys. These are the common names whose unit scripts agree on."""
-    power = _any_of("*.Power_curr", "*.power_curr", "*.Power_cur", "*.Power", "*.power", "*.curr_w")
-    energy = _any_of("*.Total_in", "*.total_in", "*.E_in", "*.total_kwh")
-    return replace(_TASMOTA, power=power, energy=energy, blank_is_zero=True)
+    """The user's script names the keys. These are from Tasmota's scripts, where all agree on the unit."""
+    power = _any_of(*(f"*.{key}" for key in _SML_POWERS.split()))
+    power += ((Term(("*", "power_in")), Term(("*", "power_out"), export=True)),)
+    energy = _any_of(*(f"*.{key}" for key in _SML_COUNTERS.split()), "ENERGY.Total")
+    return replace(_TASMOTA, power=power, energy=energy, blank_is_zero=True, max_power_w=_HOME_METER_W)
 
 
 def _shelly_gen1(name: str, channels: Channels) -> Layout:
+    """An EM's two channels are circuits, and a 3EM's three are phases. A renamed one could be either."""
     renamed = not channels and not name.startswith("shellyem")
-    channels = channels or ([0, 1, 2] if name.startswith("shellyem3") else [0])
+    channels = channels or ([0, 1, 2] if renamed or name.startswith("shellyem3") else [0])
     return Layout(
         power=(tuple(Term(topic=f"emeter/{n}/power") for n in channels),),
         energy=(tuple(Term(topic=f"emeter/{n}/total", unit="Wh") for n in channels),),
-        advice={"emeter/2/power": "only the first of three phases is read; set channels = [0, 1, 2]"}
-        if renamed
-        else {},
+        last_means_phases=renamed,
     )
 
 
 def _shelly_gen2(_name: str, channels: Channels) -> Layout:
-    def totals(unit: str, components: list[str], key: str) -> tuple[Sum, ...]:
+    def totals(unit: str, components: list[str], *keys: str) -> tuple[Sum, ...]:
+        places = list(product(components, keys))
         return (
-            tuple(Term((key,), f"status/{component}", unit) for component in components),
-            tuple(Term((component, key), "events/rpc", unit) for component in components),
+            tuple(Term((key,), f"status/{component}", unit) for component, key in places),
+            tuple(Term((component, key), "events/rpc", unit) for component, key in places),
         )
 
     clamps = channels or [0]
     return Layout(
         power=totals("W", ["em:0"], "total_act_power")
+        + totals("W", ["em:0"], "a_act_power", "b_act_power", "c_act_power")
         + totals("W", [f"em1:{n}" for n in clamps], "act_power"),
         energy=totals("Wh", ["emdata:0"], "total_act")
         + totals("Wh", [f"em1data:{n}" for n in clamps], "total_act_energy"),
@@ -100,9 +108,11 @@ def _zigbee2mqtt(_name: str, channels: Channels) -> Layout:
         return Layout((*power, tuple(Term(term.path) for term in power[0])), (energies(channels),), times)
     power += (
         (Term(("power",), flow_path=("energy_flow",)),),
-        *_any_of("power", "total_power", "active_power"),
+        *_any_of("total_power", "power", "active_power"),  # beside a total, power is one phase
     )
-    phases = [tuple(Term(term.path) for term in powers(names)) for names in ("abc", ("l1", "l2", "l3"))]
+    phases = [
+        tuple(Term(term.path) for term in powers(names)) for names in ("abc", "XYZ", ("l1", "l2", "l3"))
+    ]
     counters = (*_any_of("energy", "total_energy"), (Term(("energy_a",), flow_path=("energy_flow_a",)),))
     return Layout((*power, *phases), (*counters, energies("abc")), times)
 
@@ -137,7 +147,7 @@ def _emonhub(name: str, channels: Channels) -> Layout:
             tuple(Term(topic=f"{prefix}{n}", unit=unit) for n in inputs),
         )
 
-    columns = tuple(Term((n - 1,)) for n in inputs if isinstance(n, int) and n > 0)
+    columns = tuple(Term((str(n - 1),)) for n in inputs if isinstance(n, int) and n > 0)
     if name == "values":
         return Layout(power=(columns,))
     return Layout(named("P", "W") + named("power", "W"), named("E", "Wh"), (("time",),))
@@ -150,7 +160,8 @@ def _glow(_name: str, _channels: Channels) -> Layout:
         times=(("timestamp",),),
         main=("SENSOR/electricitymeter",),
         envelope="electricitymeter",
-        error_code=-8388.608,
+        only_readings=True,
+        max_power_w=_HOME_METER_W,
     )
 
 
@@ -163,6 +174,7 @@ def _amsleser(_name: str, _channels: Channels) -> Layout:
         ),
         energy=(*_any_of("data.tPI", "tPI"), (Term(topic="meter/import/active/accumulated"),)),
         times=(("t",),),
+        main=("", "power", "energy"),  # the last two in its Home Assistant mode
         keeps_parts=True,
     )
 
@@ -172,6 +184,7 @@ def _victron(_name: str, _channels: Channels) -> Layout:
         power=((Term(("value",), "Ac/Power"),),),
         energy=((Term(("value",), "Ac/Energy/Forward"),),),
         main=("Ac/Power",),
+        only_readings=True,
     )
 
 
@@ -181,6 +194,7 @@ _TASMOTA_FAMILY = Family(
     _tasmota,
     faster="run TelePeriod 10 in the device's console",
     status="LWT",
+    prefixes=frozenset({"tele", "stat"}),
     factory_zone="+01:00",
 )
 
@@ -196,6 +210,7 @@ FAMILIES: dict[Format, Family] = {
         faster="lower the device's mqtt_update_period",
         by_name=True,
         status="online",
+        fixed_units=True,
     ),
     "shelly_gen2": Family(
         "{meter}",
@@ -203,6 +218,7 @@ FAMILIES: dict[Format, Family] = {
         _shelly_gen2,
         faster="turn on generic status updates in the device's MQTT settings",
         status="online",
+        fixed_units=True,
     ),
     "zigbee2mqtt": Family(
         "zigbee2mqtt/{meter}",
@@ -236,19 +252,22 @@ FAMILIES: dict[Format, Family] = {
         ("json", "reading/+"),
         _dsmr_reader,
         faster="lower the datalogger's sleep time in DSMR-reader",
+        fixed_units=True,
     ),
     "emonhub": Family("emon/{meter}", ("",), _emonhub, by_name=True),
-    "glow": Family("glow/{meter}", ("SENSOR/electricitymeter",), _glow),
+    "glow": Family("glow/{meter}", ("SENSOR/electricitymeter",), _glow, fixed_units=True),
     "amsleser": Family(
         "ams/{meter}",
-        ("", "meter/import/active", "meter/export/active", "meter/import/active/accumulated"),
+        tuple(sorted(_amsleser("", ()).topics)),
         _amsleser,
         status="status",
+        fixed_units=True,
     ),
     "victron": Family(
         "N/{meter}/grid/+",
         ("Ac/Power", "Ac/Energy/Forward"),
         _victron,
+        fixed_units=True,
         keepalive="../../system/0/Serial",
     ),
 }

@@ -12,6 +12,8 @@ UNITS: dict[Quantity, dict[str, float]] = {
     "power": {"mW": 1e-3, "W": 1.0, "kW": 1e3, "MW": 1e6},
     "energy": {"Wh": 1e-3, "kWh": 1.0, "MWh": 1e3},
 }
+MAX_POWER_W = 20e6
+MAX_ENERGY_KWH = 1e12
 ELSEWHERE = "#"  # the topic of a term that another sensor of the same meter supplies
 
 
@@ -28,6 +30,8 @@ class Term:
 
 
 Sum = tuple[Term, ...]
+Choice = tuple[Sum, tuple[tuple[int, Term], ...]]
+"""A sum, and those of its terms that one topic may carry, each with its place."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,10 +46,11 @@ class Layout:
     unit_topic: str | None = None
     needs_unit: tuple[Quantity, ...] = ()  # read only if the announced unit is one of theirs
     keeps_parts: bool = False  # the parts of a sum are sent on change, so old and retained ones hold
+    last_means_phases: bool = False  # until a sum's last part is heard, its first stands alone
     only_readings: bool = False  # a message with no value in it is a fault, not other business
     blank_is_zero: bool = False  # zero power with a zero counter means that nothing was read
-    error_code: float | None = None
-    advice: Mapping[str, str] = field(default_factory=dict)  # by topic: what its presence suggests
+    max_power_w: float = MAX_POWER_W  # beyond it, either way, is an error code or a garbled telegram
+    advice: Mapping[str, str] = field(default_factory=dict, hash=False)  # what a topic's presence suggests
 
     @property
     def topics(self) -> set[str]:
@@ -53,6 +58,12 @@ class Layout:
         terms = [term for total in self.power + self.energy for term in total]
         found = {topic for term in terms for topic in (self.main if term.topic is None else [term.topic])}
         return found - {ELSEWHERE} | ({self.unit_topic} if self.unit_topic and found else set())
+
+    def choices(self, sums: tuple[Sum, ...], topic: str) -> tuple[Choice, ...]:
+        """The sums that a message on `topic` may touch."""
+        topics = (topic, None) if topic in self.main else (topic,)
+        carried = (tuple((n, term) for n, term in enumerate(terms) if term.topic in topics) for terms in sums)
+        return tuple(choice for choice in zip(sums, carried, strict=True) if choice[1])
 
 
 def unit_scale(unit: object, quantity: Quantity) -> float | None:

@@ -3,17 +3,21 @@
 import json
 import math
 import re
+from collections.abc import Iterable
 from itertools import accumulate
+
+import msgspec
 
 MAX_PAYLOAD_BYTES = 16_384
 MAX_NESTING = 16
 ABSENT = object()
 
-Path = tuple[str | int, ...]
+Path = tuple[str, ...]
 
 _STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"?', re.DOTALL)
 _C_NON_FINITE = re.compile(r"(?<=[:,\[])\s*-?(?:nan|inf)\b")
 _DEPTH_STEP = {ord("{"): 1, ord("["): 1, ord("}"): -1, ord("]"): -1}
+_decode_strict = msgspec.json.Decoder().decode
 
 
 class PayloadError(ValueError):
@@ -28,7 +32,12 @@ def parse(payload: bytes) -> object:
         steps = (_DEPTH_STEP.get(byte, 0) for byte in _STRING.sub(b"", payload))
         if max(accumulate(steps), default=0) > MAX_NESTING:
             raise PayloadError(f"the payload nests more than {MAX_NESTING} deep")
-    text = payload.decode("utf-8-sig", errors="replace").strip()
+    if payload.startswith(b"{"):
+        try:
+            return _decode_strict(payload)
+        except ValueError:
+            pass  # one NaN makes it refuse the whole message
+    text = payload.decode(errors="replace").removeprefix("\ufeff").strip()
     if not text.startswith(("{", "[", '"')):
         return text
     if "nan" in text or "inf" in text:  # as printed by C firmware; it spoils only its own field
@@ -41,13 +50,12 @@ def parse(payload: bytes) -> object:
 
 def find(document: object, path: Path) -> object:
     """The value at `path`, or ABSENT. `*` is any key; an index picks from an array or a comma list."""
-    for depth, key in enumerate(path):
-        if isinstance(document, dict):
+    for key in path:
+        if type(document) is dict:
             if key == "*":
-                found = (find(child, path[depth + 1 :]) for child in document.values())
-                return next((value for value in found if value is not ABSENT), ABSENT)
-            document = document.get(str(key), ABSENT)
-        elif isinstance(document, list | str) and str(key).isdecimal():
+                return _find_in_any(document.values(), path[path.index(key) + 1 :])
+            document = document.get(key, ABSENT)
+        elif key.isdecimal() and isinstance(document, list | str):
             items = document.split(",") if isinstance(document, str) else document
             document = items[int(key)] if int(key) < len(items) else ABSENT
         else:
@@ -55,12 +63,19 @@ def find(document: object, path: Path) -> object:
     return document
 
 
+def _find_in_any(documents: Iterable[object], path: Path) -> object:
+    for document in documents:
+        if (value := find(document, path)) is not ABSENT:
+            return value
+    return ABSENT
+
+
 def to_number(value: object) -> float | None:
     """A finite number from a number or its text. An array is phases: their sum, if every one is there."""
-    if isinstance(value, list):
+    if type(value) is list:
         phases = [number for phase in value if (number := to_number(phase)) is not None]
         value = round(sum(phases), 9) if phases and len(phases) == len(value) else None
-    if isinstance(value, bool) or not isinstance(value, int | float | str):
+    if not (type(value) is float or type(value) is int or (type(value) is str and "_" not in value)):
         return None
     try:
         number = float(value)

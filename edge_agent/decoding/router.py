@@ -61,6 +61,9 @@ class Router:
         self._handlers: dict[str, _Handler] = {}
         self._known: dict[str, _Known] = {}
         self._sharing: dict[str, set[str]] = {}  # meters by a status topic that does not name them
+        self._online_topics: set[str] = set()  # of those, the ones that last said online
+        self.online: set[str] = set()  # meters whose devices are known to be there
+        self._profiles: dict[Profile, Profile] = {}  # one of each, for a fleet's memory
         self._keepalive_due_s: dict[str, float] = {}
 
         patterns: list[str] = []
@@ -97,6 +100,7 @@ class Router:
 
     def forget(self, meter: str) -> None:
         """Drop what is remembered of a meter."""
+        self.online.discard(meter)
         if known := self._known.pop(meter, None):
             for topic in known.topics:
                 del self._handlers[topic]
@@ -128,9 +132,7 @@ class Router:
             return partial(_refuse_name, Device(Meter(name), self._profile(source, name, own[-1])), ending)
         if source.serial_topic:
             self._keep_alive(topic)
-        if len(self._handlers) >= MAX_TOPICS:
-            for table in (self._handlers, self._known, self._sharing):
-                table.clear()
+        self._bound_memory()
 
         known = self._known.get(name) or self._meet(name, source, received_ms)
         base = "/".join(own) if ending else topic
@@ -140,6 +142,9 @@ class Router:
             known.devices += ((base, device),)
             if status := source.shared_status(own):
                 self._sharing.setdefault(status, set()).add(name)
+                # A hub says that it is online only as it starts, which may have been months ago.
+                if status in self._online_topics or status == source.family.hub_status:
+                    self.online.add(name)
 
         layout = device.profile.layout
         handler: _Handler
@@ -166,11 +171,15 @@ class Router:
         return known
 
     def _profile(self, source: Source, meter: str, device_name: str) -> Profile:
-        if source.family.by_name or meter in self._book.named:
-            own = Profile.of(self._book(meter, source.settings), device_name, self.zone)
-            if own != source.profile:  # otherwise share it, for a fleet's memory
-                return own
-        return source.profile
+        if not source.family.by_name and meter not in self._book.named:
+            return source.profile
+        own = Profile.of(self._book(meter, source.settings), device_name, self.zone)
+        return self._profiles.setdefault(own, own)
+
+    def _bound_memory(self) -> None:
+        if max(len(self._handlers), len(self._online_topics), len(self.online)) >= MAX_TOPICS:
+            for table in (self._handlers, self._known, self._sharing, self._online_topics, self.online):
+                table.clear()
 
     def _availability(
         self, topic: str, sources: list[Source], payload: bytes, _retained: bool, received_ms: int
@@ -182,10 +191,19 @@ class Router:
         online = _ONLINE.get(
             str(find(document, ("state",)) if isinstance(document, dict) else document).lower()
         )
-        meters = self._sharing.get(topic, set()) | {source.named_by_status(topic) for source in sources}
         if online is None:
             return Ignored("neither online nor offline")
-        return Availability(tuple(sorted(filter(is_meter_id, meters))), online, received_ms)
+        self._bound_memory()
+        named = self._sharing.get(topic, set()) | {source.named_by_status(topic) for source in sources}
+        meters = tuple(sorted(filter(is_meter_id, named)))
+        if online:
+            self.online.update(meters)
+            if any(source.is_status_shared for source in sources):
+                self._online_topics.add(topic)
+        else:
+            self.online.difference_update(meters)
+            self._online_topics.discard(topic)
+        return Availability(meters, online, received_ms)
 
     def _keep_alive(self, topic: str) -> None:
         """A Victron device publishes under N/<portal> while it hears R/<portal>/keepalive."""

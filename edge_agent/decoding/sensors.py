@@ -7,15 +7,15 @@ from edge_agent.decoding.layout import ELSEWHERE, Layout, Quantity, Sum, Term
 
 _POWER = {"power", "watts", "w", "kw"}
 _ENERGY = {"energy", "kwh", "wh"}
-_IMPORT = {"import", "imported", "delivered", "consumed"}
-_EXPORT = {"export", "exported", "returned", "produced"}
+_IMPORT = {"import", "imported", "delivered", "consumed", "consumption"}
+_EXPORT = {"export", "exported", "returned", "produced", "production"}
 # `wattlens` keeps this product's own Home Assistant sensors from coming back as meters.
 _NEITHER = {
     *("apparent", "reactive", "factor", "failure", "failures", "cost", "price", "limit", "gas", "water"),
     *("daily", "today", "yesterday", "weekly", "monthly", "yearly", "peak", "max", "min", "average"),
     *("voltage", "frequency", "wifi", "tx", "wattlens"),
 }
-_TARIFF = re.compile(r"[_-](?:tariff|t)[_-]?([12])$")
+_TARIFF = re.compile(r"[_-](?:tariff?|t)[_-]?([12])$")
 _DSMR_POWER = re.compile(r"power_(delivered|returned|consumed|produced)(_l\d|_phase_\d)?")
 
 
@@ -47,7 +47,7 @@ def sensor_layout(name: str, dsmr: bool = False) -> Layout:
 def sensor_stem(name: str) -> str:
     """What is left of a name without its quantity: `grid` for `grid_power` and for `grid_energy_total`."""
     words = _words(_TARIFF.sub("", name))
-    quantity = _POWER | _ENERGY | _IMPORT | _EXPORT | ({"total"} if _ENERGY.intersection(words) else set())
+    quantity = _POWER | _ENERGY | _IMPORT | _EXPORT | {"total" if _ENERGY.intersection(words) else "active"}
     return "_".join(word for word in words if word not in quantity)
 
 

@@ -52,10 +52,14 @@ class Source:
     def serial_topic(self) -> str | None:
         return below(self.base, self.family.keepalive) if self.family.keepalive else None
 
+    @property
+    def is_status_shared(self) -> bool:
+        """Whether the status topic leaves open which meters it is about."""
+        return self.family.sensors or METER not in (self.status_topic or METER)
+
     def shared_status(self, levels: list[str]) -> str | None:
         """The status topic of the device with these levels, unless that topic names its meter."""
-        pattern = self.status_topic
-        if not pattern or (METER in pattern and not self.family.sensors):
+        if not (pattern := self.status_topic) or not self.is_status_shared:
             return None
         if self.family.status and not self.settings.availability_topic:
             return below("/".join(levels), self.family.status)
@@ -64,16 +68,16 @@ class Source:
     def named_by_status(self, topic: str) -> str:
         """The meter that a message on the status topic is about; empty if the topic does not tell."""
         pattern = (self.status_topic or "").split("/")
-        return self.settings.id or (topic.split("/")[pattern.index(METER)] if METER in pattern else "")
+        return self.settings.id or (self._at_meter(pattern, topic.split("/")) if METER in pattern else "")
 
     def name(self, levels: list[str]) -> str:
         """The id of the meter whose device's own topic has these levels."""
         usual = self.family.base.split("/")
-        chosen = self.settings.id or (METER in self.levels and levels[self.levels.index(METER)])
+        chosen = self.settings.id or (METER in self.levels and self._at_meter(self.levels, levels))
         if chosen:
             name = chosen
         elif METER in usual and len(usual) == len(levels) and fits(usual, levels):
-            name = levels[usual.index(METER)]
+            name = self._at_meter(usual, levels)
         else:
             name = "-".join(levels[:-2] if self.family.sensors and METER in usual else levels)
         if not self.family.sensors or (chosen and self.levels[-1] != "+"):
@@ -81,3 +85,7 @@ class Source:
         # Each group of sensors is a meter of its own, so that a plug is never mistaken for the mains.
         device = name if chosen or METER in usual else ""
         return "-".join(filter(None, [device, sensor_stem(levels[-1])])) or "home"
+
+    def _at_meter(self, pattern: list[str], levels: list[str]) -> str:
+        at = pattern.index(METER)
+        return levels[at - 1] if at and levels[at] in self.family.prefixes else levels[at]

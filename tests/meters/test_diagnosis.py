@@ -45,11 +45,12 @@ def test_a_trouble_is_told_once_with_its_remedy(stream, words):
     [
         {"powers_w": [350, 2400, 12, 300] * 9},
         {"powers_w": [-2000] * 9},
+        {"powers_w": [8, 11] * 9},
         {"powers_w": [350] * 9, "backlog": True},
         {"powers_w": [350] * 9, "period_s": 60},
         {"powers_w": [350] * 9, "period_s": 600, "table": 'format = "json"; send_on_change = true'},
     ],
-    ids=["ordinary", "solar at noon", "backlog", "once a minute", "on change"],
+    ids=["ordinary", "solar at noon", "empty house", "backlog", "once a minute", "on change"],
 )
 def test_a_sound_meter_is_left_alone(stream):
     assert told(**stream) == []
@@ -61,7 +62,14 @@ def test_a_fleet_with_one_trouble_does_not_flood_the_log():
     assert "wattlens check" in messages[-1]
 
 
-def test_a_renamed_three_phase_shelly_is_noticed():
-    feed = Feed('format = "shelly_gen1"')
-    [trouble] = Diagnosis(feed.router).observe(feed("shellies/house/emeter/2/power", "5"), NOW_MS)
-    assert "channels = [0, 1, 2]" in str(trouble)
+def test_a_shelly_with_three_separate_clamps_is_noticed():
+    feed = Feed('format = "shelly_gen2"')
+    [trouble] = Diagnosis(feed.router).observe(feed("pro/status/em1:2", {"act_power": 5}), NOW_MS)
+    assert "set channels" in str(trouble)
+
+
+def test_a_battery_that_holds_the_grid_near_zero_is_not_taken_for_kw():
+    feed = Feed('format = "victron"')
+    diagnosis = Diagnosis(feed.router)
+    for at_ms in range(NOW_MS, NOW_MS + 20_000, 2000):
+        assert diagnosis.observe(feed("N/ab/grid/30/Ac/Power", {"value": 3.4}, at_ms), at_ms) == ()

@@ -13,10 +13,19 @@ CASES = [
     ("tasmota", [("tele/hall/SENSOR", {"ENERGY": {"Power": [100, -30], "Total": [1, 2]}})], ("hall", 70, 3)),
     ("tasmota", [("stat/hall/STATUS10", {"StatusSNS": {"ENERGY": {"Power": 5}}})], ("hall", 5, None)),
     ("tasmota", [("tele/hall/SENSOR", '{"ENERGY":{"Power":nan,"Total":2}}')], ("hall", None, 2)),
+    ("tasmota", [("hall/tele/SENSOR", {"ENERGY": {"Power": 5}})], ("hall", 5, None)),
+    ("tasmota", [("tele/sdm/SENSOR", {"ENERGY": {"Total": 9, "ImportActive": 7}})], ("sdm", None, 7)),
+    ("tasmota", [("tele/hall/SENSOR", "42")], Rejected),
     ("tasmota", [("tele/shed/SENSOR", {"DS18B20": {"Temperature": 9}})], Ignored),
     ("tasmota_sml", [("tele/ir/SENSOR", {"MT681": {"Power_cur": -80, "Total_in": 9}})], ("ir", -80, 9)),
     ("tasmota_sml", [("tele/ir/SENSOR", {"SML": {"Power_curr": 0, "Total_in": 9}})], ("ir", 0, 9)),
     ("tasmota_sml", [("tele/ir/SENSOR", {"SML": {"Power_curr": 0, "Total_in": 0}})], Rejected),
+    ("tasmota_sml", [("tele/ir/SENSOR", {"SM": {"16_7_0": 7e6, "E_in": 9}})], ("ir", None, 9)),
+    ("tasmota_sml", [("tele/ir/SENSOR", {"AS1440": {"power_in": 0, "power_out": 40}})], ("ir", -40, None)),
+    ("tasmota_sml", [("tele/ir/SENSOR", {"E320": {"Power_in": 1.27, "Total_in": 9}})], ("ir", None, 9)),
+    ("shelly_gen1", [(f"shellies/flat/emeter/{n}/power", "5") for n in (0, 1, 0)], ("flat", 5, None)),
+    ("shelly_gen1", [(f"shellies/barn/emeter/{n}/power", "5") for n in (0, 1, 2, 0)], ("barn", 15, None)),
+    ("shelly_gen1", [("shellies/shellyem-1/emeter/0/power", "1_0")], Rejected),
     ("shelly_gen1", [("shellies/shellyem-1/emeter/0/total", "1500")], ("shellyem-1", None, 1.5)),
     ("shelly_gen1", [("shellies/shellyem-1/emeter/1/power", "9")], Ignored),
     (
@@ -31,6 +40,8 @@ CASES = [
         [("pro/events/rpc", {"params": {"em1:0": {"act_power": 4}, "em1data:0": {"total_act_energy": 20}}})],
         ("pro", 4, 0.02),
     ),
+    ("shelly_gen2", [("pro/status/em:0", {f"{phase}_act_power": 2 for phase in "abc"})], ("pro", 6, None)),
+    ("shelly_gen2", [("pro/events/rpc", {"params": {"em:0": {"a_act_power": 230}}})], Ignored),
     ("shelly_gen2", [("pro/status/wifi", "connected")], Ignored),
     ("zigbee2mqtt", [("zigbee2mqtt/Zähler 1", {"power": 3, "power_a": 1, "energy": 8})], ("Zähler 1", 3, 8)),
     ("zigbee2mqtt", [("zigbee2mqtt/m", {"power_a": 1, "power_b": 2, "power_c": 4})], ("m", 7, None)),
@@ -40,6 +51,7 @@ CASES = [
         ("m", -60, 2),
     ),
     ("zigbee2mqtt", [("zigbee2mqtt/m", {"power_a": 60, "energy_flow_a": None})], Rejected),
+    ("zigbee2mqtt", [("zigbee2mqtt/m", {"power": 1, "power_phase_b": 2, "total_power": 3})], ("m", 3, None)),
     ("zigbee2mqtt", [("zigbee2mqtt/Bob's lamp", {"brightness": 3})], Ignored),
     ("zigbee2mqtt", [("zigbee2mqtt/Bob's meter", {"power": 3})], Rejected),
     ("esphome", [("ct/sensor/mains_power/state", "301")], ("ct-mains", 301, None)),
@@ -76,6 +88,25 @@ CASES = [
         [("ha/sensor/power_use/unit_of_measurement", '"kWh"'), ("ha/sensor/power_use/state", "4")],
         ("use", None, 4),
     ),
+    ("ha_statestream", [("ha/sensor/grid_import_power/state", w) for w in ("500", "0")], ("grid", 0, None)),
+    (
+        "ha_statestream",
+        [("ha/sensor/p1_power_consumption/state", "0"), ("ha/sensor/p1_power_production/state", "70")],
+        ("p1", -70, None),
+    ),
+    (
+        "ha_statestream",
+        [
+            (f"ha/sensor/p1_energy_consumption_tarif_{n}/{topic}", payload)
+            for n, topic, payload in [
+                (2, "state", "4000"),
+                (2, "unit_of_measurement", '"Wh"'),
+                (1, "unit_of_measurement", '"Wh"'),
+                (1, "state", "500"),
+            ]
+        ],
+        ("p1", None, 4.5),
+    ),
     ("ha_statestream", [("ha/sensor/wattlens_home_kettle_power/state", "2000")], Ignored),
     (
         "dsmr_reader",
@@ -105,7 +136,10 @@ CASES = [
     ("amsleser", [("ams/h", {"data": {"P": 0, "PO": 900}}), ("ams/h", {"data": {"P": 40}})], ("h", 40, None)),
     ("amsleser", [("ams/h", {"P": 0})], ("h", 0, None)),
     ("amsleser", [("ams/h/meter/import/active", "0"), ("ams/h/meter/export/active", "55")], ("h", -55, None)),
+    ("amsleser", [("ams/h/power", {"P": 31}), ("ams/h/energy", {"tPI": 8})], ("h", None, 8)),
     ("victron", [("N/ab12/grid/40/Ac/Power", {"value": -7})], ("ab12", -7, None)),
+    ("victron", [("N/ab12/grid/40/Ac/Power", {})], Rejected),
+    ("victron", [("N/ab12/grid/40/Ac/Power", "")], Ignored),
 ]
 
 
@@ -122,6 +156,7 @@ def test_one_line_reads_a_family(name, messages, expected):
     ("name", "topic", "payload", "meter"),
     [
         ("tasmota", "tele/hall/LWT", "Offline", "hall"),
+        ("tasmota", "hall/tele/LWT", "Offline", "hall"),
         ("shelly_gen1", "shellies/em/online", "false", "em"),
         ("shelly_gen2", "pro/online", "false", "pro"),
         ("zigbee2mqtt", "zigbee2mqtt/m/availability", {"state": "offline"}, "m"),
@@ -137,14 +172,35 @@ def test_a_hub_going_offline_takes_its_sensors_with_it():
     feed = Feed('format = "ha_statestream"')
     feed("ha/sensor/grid_power/state", "5")
     feed("ha/sensor/shed_power/state", "5")
+    assert feed.router.online == {"grid", "shed"}
     assert feed("homeassistant/status", "offline").meters == ("grid", "shed")
+    assert not feed.router.online
     assert feed.router.settings_for("grid").send_on_change
+
+
+def test_a_retained_online_counts_for_sensors_that_speak_later():
+    feed = Feed('format = "esphome"')
+    feed("ct/status", "online", retained=True)
+    feed("ct/sensor/mains_power/state", "5")
+    feed("other/sensor/mains_power/state", "5")
+    assert {"ct-mains", "other-mains"} & feed.router.online == {"ct-mains"}
+
+
+def test_the_phases_of_one_burst_share_a_time():
+    feed = Feed('format = "shelly_gen1"')
+    events = [
+        feed(f"shellies/shellyem3-1/emeter/{n}/power", watts, NOW_MS + start_ms + 20 * n)
+        for start_ms, watts in [(0, "1"), (30_000, "100")]
+        for n in range(3)
+    ]
+    assert {event.time_ms - NOW_MS: event.power_w for event in events[2:]} == {40: 3, 30_000: 300}
 
 
 def test_unavailable_ends_the_hold_but_junk_does_not():
     feed = Feed('format = "ha_statestream"')
     assert feed("ha/sensor/grid_power/state", "unavailable").gap
     assert not feed("ha/sensor/grid_power/state", "12 apples").gap
+    assert not feed("ha/sensor/grid_energy/state", "unavailable").gap
 
 
 def test_a_phase_that_stopped_is_not_summed_for_ever():

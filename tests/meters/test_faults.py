@@ -42,6 +42,12 @@ def test_a_counter_that_glitches_resets_or_is_swapped_makes_no_spike(counters_kw
     assert used_kwh(counters_kwh) == expected_kwh
 
 
+def test_a_counter_that_never_leaves_zero_cannot_bridge_a_gap():
+    feed = Feed('format = "json"')
+    message = {"power_w": 400, "energy_import_kwh": 0}
+    assert [feed(TOPIC, message, NOW_MS + n * HOUR_MS).energy_kwh for n in range(3)] == [0, None, None]
+
+
 def test_a_feeders_fast_counter_is_followed():
     assert used_kwh([500 * n + 1 for n in range(10)], step_ms=900_000) == 500 * 6
 

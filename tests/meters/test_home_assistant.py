@@ -43,7 +43,7 @@ def totals_after(assistant, store, *intervals):
     return {message.topic: message.payload for message in assistant.totals()}
 
 
-def test_totals_survive_a_restart_a_repeat_and_a_rollback(store):
+def test_totals_survive_a_restart_and_a_rollback(store):
     assistant = HomeAssistant(settings(), store)
     assert totals_after(assistant, store, interval(0), interval(1))[KETTLE] == "0.2000"
     with store.transaction() as connection:
@@ -54,7 +54,22 @@ def test_totals_survive_a_restart_a_repeat_and_a_rollback(store):
     restarted = HomeAssistant(settings(), store)
     restarted.on_connect()
     assert totals_after(restarted, store)[KETTLE] == "0.2000"
-    assert totals_after(restarted, store, interval(1), interval(2))[KETTLE] == "0.3000"
+    assert totals_after(restarted, store, interval(2))[KETTLE] == "0.3000"
+
+
+def test_totals_go_on_growing_after_a_clock_that_was_ahead(store):
+    assistant = HomeAssistant(settings(), store)
+    assert totals_after(assistant, store, interval(35_000), interval(0))[KETTLE] == "0.2000"
+
+
+def test_a_fleets_totals_go_out_a_few_at_a_time(store):
+    assistant = HomeAssistant(settings(), store)
+    first = totals_after(assistant, store, *(interval(0, f"m{n}") for n in range(40)))
+    counts = [
+        sum(topic.endswith("kettle_kwh") for topic in sent)
+        for sent in (first, totals_after(assistant, store))
+    ]
+    assert counts == [25, 15]
 
 
 def test_a_gap_or_an_exporting_home_lowers_no_total(store):

@@ -77,7 +77,8 @@ def _check_topic(topic: str) -> str:
 def _split_path(path: object) -> object:
     if isinstance(path, str):
         return path.split(".") if path else ()
-    return (path,) if isinstance(path, int) else path
+    keys = path if isinstance(path, list | tuple) else [path]
+    return [str(key) if type(key) is int else key for key in keys]
 
 
 def _as_source(given: object) -> object:
@@ -85,7 +86,7 @@ def _as_source(given: object) -> object:
 
 
 Topic = Annotated[str, Field(min_length=1), AfterValidator(_check_topic)]
-KeyPath = Annotated[tuple[str | int, ...], BeforeValidator(_split_path)]
+KeyPath = Annotated[tuple[str, ...], BeforeValidator(_split_path)]
 
 
 class Source(Section):
