@@ -1,9 +1,11 @@
 from zoneinfo import ZoneInfo
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from wattlens.errors import WattlensError
-from wattlens.settings import load_settings
+from wattlens.settings import Settings, load_settings, load_toml
 
 COMPLETE = """
 state_dir = "/var/lib/wattlens"
@@ -74,7 +76,33 @@ def test_secrets_come_from_files_and_the_environment_wins(load, tmp_path, monkey
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("[mqtt]\nprot = 1", "mqtt.prot: unknown key"),
+        ("[mqtt]\nprot = 1", "mqtt.prot: unknown key; did you mean port?"),
+        ("[MQTT]\nport = 1", "MQTT: unknown key; did you mean mqtt?"),
+        ('[mqtt]\npassword-file = "x"', "did you mean password_file?"),
+        ('[mqtt]\ntimezone = "UTC"', "mqtt.timezone: unknown key; it belongs at the top of the file"),
+        ("port = 1883", "port: unknown key; it belongs in the mqtt table"),
+        ("[[mqtt]]", "mqtt: should be a table, under a [header] in single brackets"),
+        ("[storage]\nmax_mb = true", "storage: max_mb should be a number"),
+        ('[storage]\nmax_mb = "4 GB"', "storage.max_mb: should be a number"),
+        ("[[meters]]\nid = 1234", "meters[1].id: should be text, in quotes"),
+        ('[[meters]]\nid = "a"\nhas = "solar"', "meters[1].has: should be a list"),
+        ('state_dir = "~nobody-at-all/x"', "state_dir: the path starts with ~"),
+        ('timezone = "new york"', 'timezone: should be a zone name such as "America/New_York"'),
+        ("".join(f"key{n} = 1\n" for n in range(20)), "and 12 more"),
+        ("timezone = \u201cUTC\u201d", "use straight quotes"),
+        ("\n\ntimezone = Europe/London\n", "(at line 3, column 12); text needs quotes"),
+        ("[mqtt]\npassword = hunter2", "text needs quotes"),
+        ("[mqtt]\nhost = 192.168.1.2", "text needs quotes"),
+        ("[mqtt]\ntls = True", "in lower case"),
+        ("[mqtt]\nhost =\n", "give a value"),
+        ("[mqtt]\n[mqtt]", "can stand only once"),
+        ("mqtt:\n  port: 1883", "write key = value"),
+        ("; mine", "a comment starts with #"),
+        ("[tariff]\nprice_per_kwh = 0,27", "with a decimal point"),
+        ('state_dir = "C:\\Users\\me"', "in single quotes"),
+        ('timezone\u00a0= "UTC"', "an invisible character"),
+        ("{\\rtf1\\ansi", "save it as plain text"),
+        ("a = " + "9" * 5000, "is not valid TOML"),
         ("[mqtt]\nport = 99999", "mqtt.port: should be less than or equal to 65535"),
         ('timezone = "London"', 'timezone: should be a zone name such as "Europe/London"'),
         ('timezone = "Europe"', "timezone: should be a zone name"),
@@ -89,7 +117,7 @@ def test_secrets_come_from_files_and_the_environment_wins(load, tmp_path, monkey
         (INFLUX + 'token = "hunter2', "is not valid TOML"),
         (INFLUX + "power_step_s = 45", "influxdb.power_step_s: should be one of 6, 12, 18, 30"),
         (INFLUX + 'ca_file = "ca.crt"', "need a url that starts with https"),
-        ('[meters]\nformat = "json"', "[[name]]"),
+        ('[meters]\nformat = "json"', "double brackets: [[meters]]"),
         ('[[meters]]\nformat = "json"\n[[meters]]\nformat = "jsn"', "meters[2].format: should be 'json'"),
         ("a = " + "[" * 5000, "is not valid TOML"),
     ],
@@ -103,8 +131,48 @@ def test_an_error_names_the_key_and_no_secret(load, text, message):
 
 def test_an_error_names_the_variable_that_caused_it(load, monkeypatch):
     monkeypatch.setenv("WATTLENS_MQTT__PASWORD", "hunter2")
-    with pytest.raises(WattlensError, match=r"\(from WATTLENS_MQTT__PASWORD\): unknown key$"):
+    with pytest.raises(WattlensError, match=r"\(from WATTLENS_MQTT__PASWORD\): unknown key; did you"):
         load("")
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("INFLUXDB_TOKEN", "INFLUXDB__TOKEN"), ("INFLUX__URL", "INFLUXDB__URL")]
+)
+def test_a_misspelt_variable_is_not_passed_over(load, monkeypatch, typed, meant):
+    monkeypatch.setenv("WATTLENS_CONFIG", "a script's own")
+    assert load("") == load("# nothing")
+    monkeypatch.setenv(f"WATTLENS_{typed}", "hunter2")
+    with pytest.raises(WattlensError, match=f"_{typed} is not a setting; did you mean WATTLENS_{meant}.$"):
+        load("")
+
+
+@pytest.mark.parametrize("content", [b"", b"user\nhunter2\n", "hunter2".encode("utf-16")])
+def test_a_secret_file_that_holds_no_secret_is_refused(load, tmp_path, content):
+    (tmp_path / "token").write_bytes(content)
+    with pytest.raises(WattlensError, match=r"influxdb: token_file (should hold|is not UTF-8)"):
+        load(INFLUX + 'token_file = "token"')
+
+
+def test_another_file_lies_over_its_defaults_and_ignores_the_environment(tmp_path, monkeypatch):
+    monkeypatch.setenv("WATTLENS_MQTT__HOST", "from-the-environment")
+    (tmp_path / "other.toml").write_text("[mqtt]\nport = 2")
+    loaded = load_toml(tmp_path / "other.toml", Settings, {"mqtt": {"host": "default", "port": 1}})
+    assert loaded.mqtt.address == ("default", 2)
+
+
+@given(st.data())
+def test_a_mangled_file_loads_or_gets_a_message(tmp_path_factory, data):
+    start = data.draw(st.integers(0, len(COMPLETE)))
+    text = (
+        COMPLETE[:start] + data.draw(st.text(max_size=3)) + COMPLETE[start + data.draw(st.integers(0, 9)) :]
+    )
+    path = tmp_path_factory.getbasetemp() / "mangled.toml"
+    path.write_text(text, "utf-8")
+    try:
+        outcome = load_settings(path)
+    except WattlensError as error:
+        outcome = str(error)
+    assert isinstance(outcome, Settings) or str(path) in outcome
 
 
 def test_a_file_that_cannot_be_read_says_why(load, tmp_path):

@@ -1,6 +1,7 @@
 """One TOML file holds every setting. Each of its tables has a module here."""
 
-from wattlens.settings._loading import load_settings
+from wattlens.settings._faults import describe_faults
+from wattlens.settings._loading import load_settings, load_toml
 from wattlens.settings.root import Settings
 
-__all__ = ["Settings", "load_settings"]
+__all__ = ["Settings", "describe_faults", "load_settings", "load_toml"]

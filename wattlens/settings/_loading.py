@@ -1,49 +1,71 @@
-"""Reads the settings file, lays the environment over it, and words the errors."""
+"""Reads a TOML file into a checked model. For the settings, the environment is laid over the file."""
 
 import os
 import tomllib
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
-from pydantic_core import ErrorDetails
+from pydantic import BaseModel, ValidationError
 
 from wattlens.errors import WattlensError
+from wattlens.settings._faults import describe_faults, describe_syntax, keys_of
 from wattlens.settings.root import Settings
 
 _PREFIX = "WATTLENS_"
-_MAX_ERRORS_SHOWN = 8
-_PLAIN_WORDS = {
-    "extra_forbidden": "unknown key",
-    "missing": "is needed",
-    "model_type": "should be a table, under a [header]",
-    "tuple_type": "should be a list (for a list of tables, write the header as [[name]])",
-    "zoneinfo_str": 'should be a zone name such as "Europe/London"',
-}
+_MAX_CHARACTERS = 64_000_000  # a thousand for each of 50,000 meters, and more
+
+_Model = TypeVar("_Model", bound=BaseModel)
 
 
 def load_settings(path: str | os.PathLike[str]) -> Settings:
-    """Read a TOML file. Variables such as WATTLENS_INFLUXDB__TOKEN override it."""
-    path = Path(path)
+    """Read the settings file. Variables such as WATTLENS_INFLUXDB__TOKEN override it."""
+    variables = [
+        name.upper() for name, text in os.environ.items() if text and name.upper().startswith(_PREFIX)
+    ]
+    table = _merge(_parse(Path(path)), _read_environment(variables) if variables else {})
+    sources = {name.removeprefix(_PREFIX).lower().replace("__", "."): name for name in variables}
+    return _validate(Path(path), Settings, table, sources)
+
+
+def load_toml(path: Path, kind: type[_Model], defaults: dict[str, Any] | None = None) -> _Model:
+    """Read any TOML file, laid over `defaults` table by table, with the settings' kind of errors."""
+    return _validate(path, kind, _merge(defaults or {}, _parse(path)), {})
+
+
+def _parse(path: Path) -> dict[str, Any]:
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(_MAX_CHARACTERS + 1)
     except OSError as error:
-        raise WattlensError(f"cannot read the settings file {path}: {error.strerror}") from None
+        raise WattlensError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise WattlensError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise WattlensError(f"{path} is not valid TOML: {error}") from None
-    overrides = _read_environment()
+    if len(text) > _MAX_CHARACTERS:
+        raise WattlensError(f"{path} is larger than {_MAX_CHARACTERS // 1_000_000} MB; is it the right file?")
     try:
-        return Settings.model_validate(_merge(table, overrides), context={"folder": path.absolute().parent})
+        return tomllib.loads(text)
+    except RecursionError:
+        raise WattlensError(f"{path} is not valid TOML: it is nested too deeply") from None
+    except ValueError as error:
+        raise WattlensError(f"{path} is not valid TOML: {describe_syntax(str(error), text)}") from None
+
+
+def _validate(path: Path, kind: type[_Model], table: Any, sources: dict[str, str]) -> _Model:
+    try:
+        return kind.model_validate(table, context={"folder": path.absolute().parent})
     except ValidationError as error:
-        faults = [_describe(fault, overrides) for fault in error.errors()[:_MAX_ERRORS_SHOWN]]
-        raise WattlensError(f"bad settings in {path}:" + "".join(f"\n  {f}" for f in faults)) from None
+        faults = "".join(f"\n  {fault}" for fault in describe_faults(error, kind, sources))
+        raise WattlensError(f"bad settings in {path}:{faults}") from None
 
 
-def _read_environment() -> dict[str, Any]:
-    if not any(name.upper().startswith(_PREFIX) for name in os.environ):
-        return {}
+def _read_environment(variables: list[str]) -> dict[str, Any]:
+    known = [key.upper().replace(".", "__") for key in keys_of(Settings)]
+    for name in (variable.removeprefix(_PREFIX) for variable in variables):
+        # One that names no table would be passed over in silence. A script's own variable is left alone.
+        if name.partition("__")[0] not in known and (meant := get_close_matches(name, known, 1, 0.85)):
+            raise WattlensError(f"{_PREFIX}{name} is not a setting; did you mean {_PREFIX}{meant[0]}?")
+
     from pydantic_settings import EnvSettingsSource, SettingsError  # several MB that most gateways can spare
 
     source = EnvSettingsSource(
@@ -56,24 +78,13 @@ def _read_environment() -> dict[str, Any]:
     try:
         return source()
     except SettingsError as error:
-        raise WattlensError(f"a WATTLENS_ variable for a table or list must be JSON: {error}") from None
+        raise WattlensError(f"a {_PREFIX} variable for a table or list must be JSON: {error}") from None
 
 
 def _merge(table: Any, overrides: Any) -> Any:
     if not (isinstance(table, dict) and isinstance(overrides, dict)):
         return overrides
-    # A secret from the environment replaces the file's, whichever of `x` and `x_file` each of them uses.
+    # An overriding secret replaces the other, whichever of `x` and `x_file` each of them uses.
     replaced = {key.removesuffix("_file") for key in overrides}
     kept = {key: value for key, value in table.items() if key.removesuffix("_file") not in replaced}
     return kept | {key: _merge(table.get(key), value) for key, value in overrides.items()}
-
-
-def _describe(fault: ErrorDetails, overrides: Any) -> str:
-    """Name the key and the fault, but never the value, which may be a secret."""
-    key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])[1:]
-    for part in fault["loc"]:
-        overrides = overrides.get(part) if isinstance(overrides, dict) else None
-    if isinstance(overrides, str):
-        key += f" (from {_PREFIX}{key.upper().replace('.', '__')})"
-    message = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
-    return f"{key or 'settings'}: {_PLAIN_WORDS.get(fault['type'], message)}"
