@@ -3,7 +3,7 @@ BIN := .venv/bin
 TORCH ?= torch==2.13.0
 # Program:Debian package, for what the tests start or call.
 PROGRAMS := mosquitto:mosquitto mosquitto_pub:mosquitto-clients influxd:influxdb chromium:chromium \
-	shellcheck:shellcheck systemd-analyze:systemd openssl:openssl curl:curl git:git
+	docker-compose:docker-compose shellcheck:shellcheck systemd-analyze:systemd openssl:openssl curl:curl git:git
 
 export PATH := $(CURDIR)/$(BIN):$(PATH):/usr/sbin
 

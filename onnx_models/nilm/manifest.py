@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints
 
 from onnx_models.manifest import Manifest
 from wattlens.settings._section import Section
@@ -10,7 +10,16 @@ from wattlens.settings._section import Section
 BLOCK_SLOTS = 150
 AHEAD_SLOTS = 150
 
-ApplianceName = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
+
+def _not_taken(name: str) -> str:
+    if name in ("mains", "other", "export"):
+        raise ValueError(f"results already have a field for {name}; choose another name")
+    return name
+
+
+ApplianceName = Annotated[
+    str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,39}$"), AfterValidator(_not_taken)
+]
 
 
 class Appliance(Section):
@@ -23,6 +32,16 @@ class Appliance(Section):
     threshold: float = Field(default=0.5, gt=0, lt=1)
 
 
+class Round(Section):
+    """One training. A fine-tuned model lists those of the model that it started from, too."""
+
+    homes: list[str]
+    traces: int
+    seed: int
+    steps: int
+    batch_windows: int
+
+
 class NilmManifest(Manifest):
     """A window is the past, then one block that gets answers, then the slots ahead of that block."""
 
@@ -31,6 +50,6 @@ class NilmManifest(Manifest):
     block_slots: Literal[150] = 150
     # How far the block's first slot sees ahead; its last sees half as far.
     look_ahead_s: Literal[1800] = 1800
-    # What the trainer needs to rebuild the network, and each round of its training.
+    # What the trainer needs to rebuild the network.
     network: dict[str, int | bool] = {}
-    training: list[dict[str, int | list[str]]] = []
+    training: list[Round] = []

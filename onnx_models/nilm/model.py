@@ -55,7 +55,11 @@ class NilmModel:
         return np.array([appliances is None or name in appliances for name in self.appliances])
 
     def final(
-        self, windows_w: Floats, start_slots: Ints, zones: Sequence[tzinfo | None], present: Bools | None = None
+        self,
+        windows_w: Floats,
+        start_slots: Ints,
+        zones: Sequence[tzinfo | None],
+        present: Bools | None = None,
     ) -> Estimate:
         """Answer the 150 slots from each of `start_slots`.
 
@@ -66,7 +70,11 @@ class NilmModel:
         return self._settle(mains_w, *self.raw(windows_w, start_slots, zones), present)
 
     def live(
-        self, history_w: Floats, newest_slots: Ints, zones: Sequence[tzinfo | None], present: Bools | None = None
+        self,
+        history_w: Floats,
+        newest_slots: Ints,
+        zones: Sequence[tzinfo | None],
+        present: Bools | None = None,
     ) -> Estimate:
         """Answer one slot: the last of each history's `past_slots` + 150, with nothing known after it."""
         windows_w = np.full((len(history_w), self.manifest.window_slots), np.nan, np.float32)
@@ -74,7 +82,9 @@ class NilmModel:
         probability, power_w = self.raw(windows_w, newest_slots - BLOCK_SLOTS + 1, zones)
         return self._settle(history_w[:, -1:], probability[..., -1:], power_w[..., -1:], present)
 
-    def raw(self, windows_w: Floats, start_slots: Ints, zones: Sequence[tzinfo | None]) -> tuple[Floats, Floats]:
+    def raw(
+        self, windows_w: Floats, start_slots: Ints, zones: Sequence[tzinfo | None]
+    ) -> tuple[Floats, Floats]:
         """The network's own output, [N, appliances, 150]: the probability of on, and the power if on."""
         clock = clock_features(start_slots, zones)
         probability, power_w = np.empty((2, len(windows_w), len(self.appliances), BLOCK_SLOTS), np.float32)
@@ -84,7 +94,9 @@ class NilmModel:
             probability[rows], power_w[rows] = self._session.run(None, feed)
         return probability, power_w
 
-    def _settle(self, mains_w: Floats, probability: Floats, power_w: Floats, present: Bools | None) -> Estimate:
+    def _settle(
+        self, mains_w: Floats, probability: Floats, power_w: Floats, present: Bools | None
+    ) -> Estimate:
         reported = ~np.isnan(mains_w[:, None])
         if present is not None:
             reported = reported & present[..., None]

@@ -38,7 +38,9 @@ def disaggregate(
     done_slots = 0
     for first in range(0, blocks, _CHUNK_BLOCKS):
         rows = first + np.flatnonzero(has_data[first : first + _CHUNK_BLOCKS])
-        found = model.final(windows_w[rows], first_slot - lead + rows * BLOCK_SLOTS, [zone] * len(rows), present)
+        found = model.final(
+            windows_w[rows], first_slot - lead + rows * BLOCK_SLOTS, [zone] * len(rows), present
+        )
         appliance_w[:, rows] = found.appliance_w.swapaxes(0, 1)
         on[:, rows] = found.on.swapaxes(0, 1)
         other_w[rows] = found.other_w

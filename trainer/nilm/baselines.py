@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from onnx_models.nilm.manifest import AHEAD_SLOTS, BLOCK_SLOTS
-from trainer.nilm.network import Answer
+from trainer.nilm.network import Answer, Network
 
 BERT_SLOTS = 480
 SEQ2POINT_SLOTS = 299
@@ -19,7 +19,7 @@ def _answer(outputs: Tensor) -> Answer:
     return Answer(logit - 2, 1000 * nn.functional.softplus(power - 1))
 
 
-class BertShaped(nn.Module):
+class BertShaped(Network):
     """BERT4NILM's shape (Yue et al. 2020): 480 slots, 240 tokens, width 256, two layers of two heads."""
 
     def __init__(self, appliances: int) -> None:
@@ -37,7 +37,7 @@ class BertShaped(nn.Module):
         return _answer(self.head(self.expand(tokens.transpose(1, 2)).transpose(1, 2)))
 
 
-class Seq2Point(nn.Module):
+class Seq2Point(Network):
     """Seq2point's five convolutions and dense layer (Zhang et al. 2018), on 30 minutes around each point.
 
     Neighbouring points share their convolutions, and one point answers for five slots. Both save CPU.
@@ -50,10 +50,14 @@ class Seq2Point(nn.Module):
             layers += [nn.Conv1d(inputs, outputs, kernel), nn.ReLU()]
         self.convolve = nn.Sequential(*layers)
         self.reach = SEQ2POINT_SLOTS - 29
-        self.dense = nn.Sequential(nn.Linear(50 * self.reach, 1024), nn.ReLU(), nn.Linear(1024, 10 * appliances))
+        self.dense = nn.Sequential(
+            nn.Linear(50 * self.reach, 1024), nn.ReLU(), nn.Linear(1024, 10 * appliances)
+        )
 
     def forward(self, mains_w: Tensor, _clock: Tensor) -> Answer:
         seen = self.convolve(_scaled(mains_w[:, -(BLOCK_SLOTS + SEQ2POINT_SLOTS + 1) :]))
-        points = torch.stack([seen[..., at : at + self.reach].flatten(1) for at in range(3, BLOCK_SLOTS, 5)], 1)
+        points = torch.stack(
+            [seen[..., at : at + self.reach].flatten(1) for at in range(3, BLOCK_SLOTS, 5)], 1
+        )
         logit, power_w, *_ = _answer(self.dense(points).reshape(len(points), BLOCK_SLOTS, -1))
         return Answer(*(nn.functional.pad(part, (0, AHEAD_SLOTS)) for part in (logit, power_w)))

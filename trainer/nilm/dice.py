@@ -48,7 +48,9 @@ class Dice(random.Random):
         # Some meters average over the slot, and some take one instant of it.
         seen = 1 if self.chance(0.5) else 0.1
         at = np.arange(slots)
-        on: Floats = (np.interp(at + seen, ends, on_so_far) - np.interp(at, ends, on_so_far)).astype(np.float32)
+        on: Floats = (np.interp(at + seen, ends, on_so_far) - np.interp(at, ends, on_so_far)).astype(
+            np.float32
+        )
         return on / seen
 
 

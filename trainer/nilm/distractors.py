@@ -28,7 +28,9 @@ class Switched:
         pieces = [dice.flat(1, *self.first_min)]
         if self.cycling_min:
             on_min, off_min = dice.between(*self.on_min), dice.between(*self.off_min)
-            pieces.append(dice.switching(dice.slots(*self.cycling_min), on_min, off_min, dice.between(0.03, 0.4)))
+            pieces.append(
+                dice.switching(dice.slots(*self.cycling_min), on_min, off_min, dice.between(0.03, 0.4))
+            )
         on = join(pieces)
         on += self.inrush * dice.random() * np.diff(on, prepend=np.float32(0)).clip(0)
         ripple = 1 + dice.between(*self.ripple) * dice.noise(len(on))
@@ -47,9 +49,13 @@ SWITCHED = {
     "space heater": Switched((0.1, 0.1), (500, 2500), (8, 120), 2, (10, 240), (1.5, 15), (1.5, 15)),
     "storage heater": Switched((0.03, 0), (1200, 5000), (60, 300)),
     "tumble dryer": Switched((0.1, 0), (1400, 2700), (8, 60), 2, (10, 70), (0.7, 8), (0.4, 3), (120, 280)),
-    "air conditioner": Switched((0.02, 0.15), (600, 4000), (6, 60), 1, (60, 380), (5, 25), (5, 30), inrush=0.6),
+    "air conditioner": Switched(
+        (0.02, 0.15), (600, 4000), (6, 60), 1, (60, 380), (5, 25), (5, 30), inrush=0.6
+    ),
     "furnace": Switched((0, 0.2), (280, 800), (4, 30), 1, (60, 380), (4, 15), (8, 40), inrush=0.6),
-    "boiler pump": Switched((0.25, 0), (50, 200), (10, 150), 3, (5, 120), (1, 12), (1, 8), (2, 70), (0.005, 0.06)),
+    "boiler pump": Switched(
+        (0.25, 0), (50, 200), (10, 150), 3, (5, 120), (1, 12), (1, 8), (2, 70), (0.005, 0.06)
+    ),
     "car charger": Switched((0.04, 0.04), (1400, 7400), (45, 380), 1),
     "toaster": Switched((0.22, 0.2), (650, 1150), (1.2, 4.5), 3),
     "large toaster": Switched((0.08, 0.1), (1350, 1950), (1.5, 4.5), 3),

@@ -11,25 +11,24 @@ from torch import Tensor, nn
 
 from onnx_models.manifest import open_session
 from onnx_models.nilm.clock import CLOCK_FEATURES
-from onnx_models.nilm.manifest import AHEAD_SLOTS, BLOCK_SLOTS
+from onnx_models.nilm.manifest import AHEAD_SLOTS
+from trainer.nilm.network import Network
 from wattlens.errors import WattlensError
-
-BLOCK = slice(-BLOCK_SLOTS - AHEAD_SLOTS, -AHEAD_SLOTS)
 
 
 class Served(nn.Module):
     """What the ONNX file computes: the block's probability of on, and its power if on."""
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: Network) -> None:
         super().__init__()
         self.network = network
 
     def forward(self, mains_w: Tensor, clock: Tensor) -> tuple[Tensor, Tensor]:
-        answer = self.network(mains_w, clock)
-        return answer.logit[..., BLOCK].sigmoid(), answer.power_w[..., BLOCK]
+        logit, power_w = self.network.block(mains_w, clock)
+        return logit.sigmoid(), power_w
 
 
-def export(network: nn.Module, window_slots: int) -> bytes:
+def export(network: Network, window_slots: int) -> bytes:
     """The network as an ONNX graph with a dynamic batch, once ONNX Runtime is seen to agree with PyTorch."""
     served = Served(network).cpu().eval()
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -47,7 +46,13 @@ def export(network: nn.Module, window_slots: int) -> bytes:
     assert program is not None
     model = program.model_proto
     # The exporter's notes hold stack traces, with the paths of the training machine.
-    for part in (model.graph, *model.graph.node, *model.graph.input, *model.graph.output, *model.graph.initializer):
+    for part in (
+        model.graph,
+        *model.graph.node,
+        *model.graph.input,
+        *model.graph.output,
+        *model.graph.initializer,
+    ):
         part.ClearField("metadata_props")
     model.graph.ClearField("value_info")
     graph: bytes = model.SerializeToString()
@@ -75,7 +80,11 @@ def _check_agreement(served: Served, graph: bytes, window_slots: int) -> None:
     found = open_session(graph).run(None, {"mains_w": mains_w.numpy(), "clock": clock.numpy()})
     with torch.no_grad():
         expected = served(mains_w, clock)
-    for name, ours, theirs, allowed in zip(("probability", "power"), expected, found, (1e-3, 0.5), strict=True):
+    for name, ours, theirs, allowed in zip(
+        ("probability", "power"), expected, found, (1e-3, 0.5), strict=True
+    ):
         gap = np.abs(ours.numpy() - theirs).max()
         if not gap <= allowed:
-            raise WattlensError(f"ONNX Runtime and PyTorch differ by {gap:.3g} in {name}; nothing was exported")
+            raise WattlensError(
+                f"ONNX Runtime and PyTorch differ by {gap:.3g} in {name}; nothing was exported"
+            )

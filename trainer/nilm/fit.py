@@ -3,33 +3,41 @@
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from tqdm import tqdm
 
 from trainer.nilm.loss import loss
 from trainer.nilm.optimiser import Optimiser
 from trainer.nilm.recipe import Recipe
 from trainer.nilm.windows import Windows
 from wattlens.errors import WattlensError
+from wattlens.progress import progress as progress_bar
 
 _CHECKPOINT_EVERY_S = 30
 
 
-def fit(network: nn.Module, windows: Windows, recipe: Recipe, checkpoint: Path | None = None) -> int:
+class Checkpoint(NamedTuple):
+    path: Path
+    fingerprint: str  # of the settings, the data and the first weights
+
+
+def fit(network: nn.Module, windows: Windows, recipe: Recipe, checkpoint: Checkpoint | None = None) -> int:
     """Train in place, on a GPU if there is one, from `checkpoint` if it exists. Returns the steps taken."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     network.to(device).train()
+    torch.set_flush_denormal(True)  # tiny attention weights would slow a CPU several times over
     optimiser = Optimiser(network, recipe.weight_decay)
     state = [*network.state_dict().values(), *optimiser.state()]
-    step = _resume(checkpoint, state, windows.fingerprint) if checkpoint and checkpoint.exists() else 0
+    step = _resume(checkpoint, state) if checkpoint and checkpoint.path.exists() else 0
     batch_loss = _batch_loss(network, recipe, device)
 
     started_s, saved_s = time.process_time(), time.monotonic()
     progress = step / recipe.steps
-    with tqdm(total=recipe.steps, initial=step, desc="training", unit="step", mininterval=2, disable=None) as bar:
+    with progress_bar("training", recipe.steps) as bar:
+        bar.update(step)
         while progress < 1:
             value = batch_loss(*(torch.from_numpy(part).to(device) for part in windows.batch(step)))
             if not value.isfinite():
@@ -42,11 +50,13 @@ def fit(network: nn.Module, windows: Windows, recipe: Recipe, checkpoint: Path |
             if step == 0:
                 started_s = time.process_time()  # the first step fills the pools
             step += 1
-            progress = (time.process_time() - started_s) / recipe.cpu_s if recipe.cpu_s else step / recipe.steps
-            bar.set_postfix(loss=f"{value.item():.3f}", refresh=False)
+            progress = (
+                (time.process_time() - started_s) / recipe.cpu_s if recipe.cpu_s else step / recipe.steps
+            )
+            bar.set_description(f"training, loss {value.item():.2f}", refresh=False)
             bar.update()
             if checkpoint and (progress >= 1 or time.monotonic() - saved_s > _CHECKPOINT_EVERY_S):
-                _save(checkpoint, state, step, windows.fingerprint)
+                _save(checkpoint, state, step)
                 saved_s = time.monotonic()
     network.cpu().eval()
     return step
@@ -54,9 +64,13 @@ def fit(network: nn.Module, windows: Windows, recipe: Recipe, checkpoint: Path |
 
 def _batch_loss(network: nn.Module, recipe: Recipe, device: torch.device) -> Callable[..., Tensor]:
     # Small appliances are judged on a finer scale.
-    scales_w = [[300.0 if rule.on_w < 100 and rule.pause_s < 300 else 800.0] for rule in recipe.rules.values()]
+    scales_w = [
+        [300.0 if rule.on_w < 100 and rule.pause_s < 300 else 800.0] for rule in recipe.rules.values()
+    ]
     scale_w = torch.tensor(scales_w, device=device)
-    has_bfloat16 = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    has_bfloat16 = (
+        torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    )
 
     def batch_loss(mains_w: Tensor, clock: Tensor, power_w: Tensor, on: Tensor, labelled: Tensor) -> Tensor:
         with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16):
@@ -66,18 +80,18 @@ def _batch_loss(network: nn.Module, recipe: Recipe, device: torch.device) -> Cal
     return batch_loss
 
 
-def _save(checkpoint: Path, state: list[Tensor], step: int, fingerprint: str) -> None:
-    checkpoint.parent.mkdir(parents=True, exist_ok=True)
-    partial = checkpoint.with_suffix(".partial.npz")
-    np.savez(partial, *(tensor.detach().cpu().numpy() for tensor in state), step=step, fingerprint=fingerprint)
-    partial.replace(checkpoint)
+def _save(checkpoint: Checkpoint, state: list[Tensor], step: int) -> None:
+    partial = checkpoint.path.with_suffix(".partial.npz")
+    arrays = (tensor.detach().cpu().numpy() for tensor in state)
+    np.savez(partial, *arrays, step=step, fingerprint=checkpoint.fingerprint)
+    partial.replace(checkpoint.path)
 
 
-def _resume(checkpoint: Path, state: list[Tensor], fingerprint: str) -> int:
-    with np.load(checkpoint) as saved, torch.no_grad():
-        if saved["fingerprint"] != fingerprint:
+def _resume(checkpoint: Checkpoint, state: list[Tensor]) -> int:
+    with np.load(checkpoint.path) as saved, torch.no_grad():
+        if saved["fingerprint"] != checkpoint.fingerprint:
             raise WattlensError(
-                f"{checkpoint} is from a training with other settings or data; delete it, or choose another --out"
+                f"{checkpoint.path} is from a training with other settings or data; delete it, or choose another --out"
             )
         for index, tensor in enumerate(state):
             tensor.copy_(torch.from_numpy(saved[f"arr_{index}"]))

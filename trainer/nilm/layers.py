@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+HEADS = 4
 CELL_SLOTS = 5
 CELLS_PER_SPAN = 3
 SPANS_PER_TOKEN = 2
@@ -20,8 +21,10 @@ def spread(series: Tensor, steps: int) -> Tensor:
     return series.reshape(-1, series.shape[1] * steps, series.shape[2] // steps)
 
 
-def last(series: Tensor, steps: int) -> Tensor:
-    return series if steps == series.shape[1] else series[:, -steps:]
+def crop(series: Tensor, tokens: int, kept: range) -> Tensor:
+    """The steps that fall in the `kept` tokens, of a series that spans `tokens`."""
+    steps = series.shape[1] // tokens
+    return series if len(kept) == tokens else series[:, kept.start * steps : kept.stop * steps]
 
 
 class Neighbours(nn.Module):
@@ -39,19 +42,16 @@ class Neighbours(nn.Module):
 class Embedding(nn.Module):
     """Strided convolutions from cells of 30 s, through spans of 90 s, to tokens of 3 minutes."""
 
-    def __init__(self, inputs: int, cell_width: int, width: int, mix: int = 0) -> None:
+    def __init__(self, inputs: int, cell_width: int, width: int) -> None:
         super().__init__()
-        self.cell_mix = Neighbours(cell_width) if mix & 1 else nn.Identity()
-        self.span_mix = Neighbours(width) if mix & 2 else nn.Identity()
-        self.token_mix = Neighbours(width) if mix & 4 else nn.Identity()
         self.cell = nn.Linear(inputs, cell_width)
         self.span = nn.Linear(CELLS_PER_SPAN * cell_width, width)
         self.token = nn.Linear(SPANS_PER_TOKEN * width, width)
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        cells = self.cell_mix(torch.relu(self.cell(inputs)))
-        spans = self.span_mix(torch.relu(self.span(group(cells, CELLS_PER_SPAN))))
-        return cells, spans, self.token_mix(self.token(group(spans, SPANS_PER_TOKEN)))
+        cells = torch.relu(self.cell(inputs))
+        spans = torch.relu(self.span(group(cells, CELLS_PER_SPAN)))
+        return cells, spans, self.token(group(spans, SPANS_PER_TOKEN))
 
 
 class EncoderLayer(nn.Module):
@@ -59,9 +59,8 @@ class EncoderLayer(nn.Module):
 
     distance: Tensor
 
-    def __init__(self, width: int, heads: int, tokens: int) -> None:
+    def __init__(self, width: int, tokens: int) -> None:
         super().__init__()
-        self.heads = heads
         self.attention_norm, self.feed_norm = nn.LayerNorm(width), nn.LayerNorm(width)
         self.query, self.value = nn.Linear(width, width), nn.Linear(width, width)
         self.key = nn.Linear(width, width, bias=False)
@@ -69,22 +68,24 @@ class EncoderLayer(nn.Module):
         self.widen, self.narrow = nn.Linear(width, 2 * width), nn.Linear(2 * width, width)
         # Heads start by looking back or ahead, near or far.
         offsets = torch.arange(1 - tokens, tokens)
-        starts = [(offsets - (-1) ** head).abs() * -(0.9 / 8 ** (head // 2)) for head in range(heads)]
+        starts = [(offsets - (-1) ** head).abs() * -(0.9 / 8 ** (head // 2)) for head in range(HEADS)]
         self.distance_bias = nn.Parameter(torch.stack(starts))
         places = torch.arange(tokens)
         self.register_buffer("distance", places[None] - places[:, None] + tokens - 1, persistent=False)
 
-    def forward(self, tokens: Tensor, keep: int) -> Tensor:
-        """Answer for the last `keep` tokens, attending to all."""
+    def forward(self, tokens: Tensor, kept: range) -> Tensor:
+        """Answer for the `kept` tokens, attending to all."""
+        count = tokens.shape[1]
         normed = self.attention_norm(tokens)
         query, key, value = (
-            part.unflatten(2, (self.heads, -1))
-            for part in (self.query(last(normed, keep)), self.key(normed), self.value(normed))
+            part.unflatten(2, (HEADS, -1))
+            for part in (self.query(crop(normed, count, kept)), self.key(normed), self.value(normed))
         )
         scores = (query * query.shape[3] ** -0.5).permute(0, 2, 1, 3) @ key.permute(0, 2, 3, 1)
-        weights = (scores + self.distance_bias[:, self.distance[-keep:]].to(scores.dtype)).softmax(dim=3)
+        bias = self.distance_bias[:, self.distance[kept.start : kept.stop]]
+        weights = (scores + bias.to(scores.dtype)).softmax(dim=3)
         attended = (weights @ value.permute(0, 2, 1, 3)).permute(0, 2, 1, 3).flatten(2)
-        tokens = last(tokens, keep) + self.attended(attended)
+        tokens = crop(tokens, count, kept) + self.attended(attended)
         fed: Tensor = self.narrow(torch.relu(self.widen(self.feed_norm(tokens))))
         return tokens + fed
 

@@ -11,7 +11,9 @@ from trainer.nilm.network import ANSWERED_SLOTS, Answer
 _UNSURE_TOKENS = 10
 
 
-def loss(answer: Answer, power_w: Tensor, on: Tensor, labelled: Tensor, scale_w: Tensor, composite: bool) -> Tensor:
+def loss(
+    answer: Answer, power_w: Tensor, on: Tensor, labelled: Tensor, scale_w: Tensor, composite: bool
+) -> Tensor:
     """Truth is [N, appliances, slots]; `scale_w` is [appliances, 1], the error that counts as 1.
 
     Without `composite`, both stages have plain MSE alone.
@@ -28,7 +30,9 @@ def loss(answer: Answer, power_w: Tensor, on: Tensor, labelled: Tensor, scale_w:
             functional.avg_pool1d(truth.float(), TOKEN_SLOTS)[..., context] for truth in (on, labelled)
         )
         token_state = token_state / token_mask.clamp(min=0.01)
-        total = total + 0.3 * _state_loss(answer.context_logit[..., context], token_state.clamp(max=1), token_mask, composite)
+        total = total + 0.3 * _state_loss(
+            answer.context_logit[..., context], token_state.clamp(max=1), token_mask, composite
+        )
 
     probability = logit.sigmoid().detach()
     estimate, truth = answer.power_w[..., -slots:] / scale_w, power_w[..., -slots:] / scale_w
@@ -36,7 +40,9 @@ def loss(answer: Answer, power_w: Tensor, on: Tensor, labelled: Tensor, scale_w:
     if not composite:
         return total + 10 * error.square().mean()
     on_or_misjudged = torch.maximum(state, (probability > 0.5).float()) * mask
-    mean_absolute = ((estimate - truth).abs() * on_or_misjudged).sum((0, 2)) / (on_or_misjudged.sum((0, 2)) + 100)
+    mean_absolute = ((estimate - truth).abs() * on_or_misjudged).sum((0, 2)) / (
+        on_or_misjudged.sum((0, 2)) + 100
+    )
     return total + error.square().mean() + _earth_movers(error) + mean_absolute.mean()
 
 
@@ -48,7 +54,9 @@ def _state_loss(logit: Tensor, state: Tensor, mask: Tensor, composite: bool) -> 
     overlap, size = (probability * state * mask).sum((0, 2)), ((probability + state) * mask).sum((0, 2))
     dice = 1 - (2 * overlap + 10) / (size + 10)
     # Not in the paper: MSE and Dice give almost no gradient where the network is confidently wrong.
-    entropy = (functional.binary_cross_entropy_with_logits(logit, state, reduction="none") * mask).mean((0, 2))
+    entropy = (functional.binary_cross_entropy_with_logits(logit, state, reduction="none") * mask).mean(
+        (0, 2)
+    )
     rarity = (state * mask).mean((0, 2)).clamp(min=0.01).rsqrt()
     return error.square().mean() + _earth_movers(error) + 0.5 * dice.mean() + (rarity * entropy).mean()
 

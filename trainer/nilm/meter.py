@@ -21,7 +21,9 @@ def slow_down(power_w: Floats, period_s: float, averaged: bool) -> Floats:
 def lose_readings(dice: Dice, window_w: Floats) -> None:
     """Blank parts of a window as live inference, a meter's first hours and outages do."""
     if dice.chance(0.14):
-        window_w[-(AHEAD_SLOTS if dice.chance(0.7) else dice.randint(1, AHEAD_SLOTS + BLOCK_SLOTS)) :] = np.nan
+        window_w[-(AHEAD_SLOTS if dice.chance(0.7) else dice.randint(1, AHEAD_SLOTS + BLOCK_SLOTS)) :] = (
+            np.nan
+        )
     if dice.chance(0.06):
         window_w[: len(window_w) - AHEAD_SLOTS - dice.slots(0.5, 150)] = np.nan
     if dice.chance(0.08):

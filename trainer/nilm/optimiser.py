@@ -14,7 +14,12 @@ class Optimiser:
         self._by_shape: dict[torch.Size, list[Tensor]] = defaultdict(list)
         rest = []
         for name, weight in network.named_parameters():
-            if weight.ndim == 2 and min(weight.shape) >= 32 and max(weight.shape) <= 1024 and "head" not in name:
+            if (
+                weight.ndim == 2
+                and min(weight.shape) >= 32
+                and max(weight.shape) <= 1024
+                and "head" not in name
+            ):
                 self._by_shape[weight.shape].append(weight)
             else:
                 rest.append(weight)
@@ -33,7 +38,9 @@ class Optimiser:
         self._adam.param_groups[0]["lr"] = learning_rate
         self._adam.step()
         for (shape, weights), momentum in zip(self._by_shape.items(), self._momenta, strict=True):
-            gradient = torch.stack([torch.zeros_like(each) if each.grad is None else each.grad for each in weights])
+            gradient = torch.stack(
+                [torch.zeros_like(each) if each.grad is None else each.grad for each in weights]
+            )
             momentum.lerp_(gradient, 0.05)
             # Scaled to the size of an AdamW update, so that one learning rate serves both.
             updates = _orthogonal(gradient.lerp(momentum, 0.95)) * (0.2 * max(shape) ** 0.5 * learning_rate)

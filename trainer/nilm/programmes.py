@@ -14,7 +14,9 @@ def _heater(dice: Dice, watts: float, low_min: float, high_min: float) -> Floats
 
 
 def _kettle(dice: Dice, low_voltage: bool) -> Floats:
-    return _heater(dice, dice.uniform(1100, 1500) if low_voltage else dice.triangular(1700, 3150, 2850), 0.6, 4.5)
+    return _heater(
+        dice, dice.uniform(1100, 1500) if low_voltage else dice.triangular(1700, 3150, 2850), 0.6, 4.5
+    )
 
 
 def _microwave(dice: Dice, low_voltage: bool) -> Floats:
@@ -28,7 +30,10 @@ def _microwave(dice: Dice, low_voltage: bool) -> Floats:
         else:
             on = join([dice.flat(dice.random(), 0.1, 0.1), dice.flat(1, 0.3, 6)])
         warming = np.exp(-np.arange(len(on)) / 30) - 1
-        pieces += [fan_w + (1600 if low_voltage else 1300) * on * (1 + 5 * droop * warming + 0.008 * dice.noise(len(on)))]
+        pieces += [
+            fan_w
+            + (1600 if low_voltage else 1300) * on * (1 + 5 * droop * warming + 0.008 * dice.noise(len(on)))
+        ]
         pieces += [dice.flat(dice.choice((0, 25)), 0.1, 2)]
     return join(pieces)
 

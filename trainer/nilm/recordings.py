@@ -33,7 +33,11 @@ class Recordings:
     def add_appliance(self, name: str, rule: Appliance, power_w: Floats) -> None:
         known_w = _above_standby(power_w)
         starts, stops = runs(known_w, rule)
-        if len(starts) >= 20 and (stops - starts).sum() > _CYCLING_SHARE * len(known_w) and rule.pause_s < 300:
+        if (
+            len(starts) >= 20
+            and (stops - starts).sum() > _CYCLING_SHARE * len(known_w)
+            and rule.pause_s < 300
+        ):
             self.stretches_w[name].append(known_w)
         elif found := _cut(known_w, rule):
             self.runs_w[name].append(found)
@@ -68,9 +72,13 @@ def _above_standby(power_w: Floats) -> Floats:
 
 def _cut(power_w: Floats, rule: Appliance) -> list[Floats]:
     """An appliance's runs, less those far weaker than its usual ones (a drum light, a door left open)."""
-    found = [power_w[max(start - 2, 0) : stop + 2].copy() for start, stop in zip(*runs(power_w, rule), strict=True)]
+    found = [
+        power_w[max(start - 2, 0) : stop + 2].copy() for start, stop in zip(*runs(power_w, rule), strict=True)
+    ]
     found = [run_w for run_w in found[:_MOST_RUNS] if len(run_w) < 2400]
-    least_w = max(3 * rule.on_w if rule.on_w < 500 else 0, 0.1 * max((run_w.max() for run_w in found), default=0))
+    least_w = max(
+        3 * rule.on_w if rule.on_w < 500 else 0, 0.1 * max((run_w.max() for run_w in found), default=0)
+    )
     return [run_w for run_w in found if run_w.max() >= least_w]
 
 

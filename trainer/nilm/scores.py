@@ -1,16 +1,17 @@
 """Scores of an exported model on sub-metered homes, through the code that the agent runs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from onnx_models.nilm import Appliance, Estimate, NilmModel, disaggregate
+from onnx_models.nilm import NilmModel, disaggregate
 from onnx_models.nilm.manifest import BLOCK_SLOTS
 from trainer.datasets import Home
 from trainer.nilm.truth import is_on
-from wattlens.arrays import Bools, Floats
+from wattlens.arrays import Bools, Floats, Ints
+from wattlens.errors import WattlensError
 
 # Live answers cost a window each, so only this many, evenly spread, are scored in a home.
 _LIVE_SAMPLES = 20_000
@@ -47,22 +48,22 @@ def score(estimate_w: Floats, estimate_on: Bools, truth_w: Floats, truth_on: Boo
     )
 
 
-def score_home(model: NilmModel, home: Home, *, live: bool = False, only: Bools | None = None) -> dict[str, Score]:
+def score_home(
+    model: NilmModel, home: Home, *, live: bool = False, only: Bools | None = None
+) -> dict[str, Score]:
     """Score each appliance that the home has a meter on, where both meters are known (and `only` is true)."""
     slots = np.flatnonzero(~np.isnan(home.mains_w) & (True if only is None else only))
     if live:
         slots = slots[:: len(slots) // _LIVE_SAMPLES | 1]
-        found = _live(model, home, slots.tolist())
-        estimate_w, estimate_on = found.appliance_w, found.on
+        estimate_w, estimate_on = _live(model, home, slots)
     else:
         found = disaggregate(model, home.first_slot or 0, home.mains_w, home.zone)
         estimate_w, estimate_on = found.appliance_w[:, slots], found.on[:, slots]
-    rules: Mapping[str, Appliance] = model.manifest.appliances
     scores = {}
-    for row, name in enumerate(model.appliances):
+    for row, (name, rule) in enumerate(model.manifest.appliances.items()):
         truth_w = home.appliance_w.get(name)
         if truth_w is not None and (known := ~np.isnan(truth_w[slots])).any():
-            truth = truth_w[slots][known], is_on(truth_w, rules[name])[slots][known]
+            truth = truth_w[slots][known], is_on(truth_w, rule)[slots][known]
             scores[name] = score(estimate_w[row, known], estimate_on[row, known], *truth)
     return scores
 
@@ -73,9 +74,12 @@ def mean_score(scores: Iterable[Score]) -> Score:
     return Score(*figures.mean(axis=0).filled(np.nan).tolist())
 
 
-def table(scores: Mapping[str, Score]) -> str:
-    """A Markdown table with a row for each appliance, and their mean."""
+def report_home(model: NilmModel, home: Home, *, live: bool = False) -> str:
+    """The home's name, and a Markdown table with a row for each appliance and for their mean."""
+    if not (scores := score_home(model, home, live=live)):
+        raise WattlensError(f"{home.name} has no readings of {', '.join(model.appliances)} to score against")
     lines = [
+        f"{home.name}, {'live' if live else 'final'} answers:",
         "| Appliance       | Accuracy | Precision | Recall |    F1 | MAE W |   MRE | Always-off MAE W | Energy ratio |",
         "|-----------------|---------:|----------:|-------:|------:|------:|------:|-----------------:|-------------:|",
     ]
@@ -87,14 +91,17 @@ def table(scores: Mapping[str, Score]) -> str:
     return "\n".join(lines).replace(" nan |", "   - |")
 
 
-def _live(model: NilmModel, home: Home, slots: list[int]) -> Estimate:
+def _live(model: NilmModel, home: Home, slots: Ints) -> tuple[Floats, Bools]:
     history = model.past_slots + BLOCK_SLOTS
     histories_w = sliding_window_view(np.pad(home.mains_w, (history - 1, 0), constant_values=np.nan), history)
     parts = [
         model.live(histories_w[chunk], chunk + (home.first_slot or 0), [home.zone] * len(chunk))
         for chunk in np.array_split(slots, len(slots) // _LIVE_CHUNK + 1)
     ]
-    return Estimate(*(np.concatenate(field)[..., 0].T for field in zip(*((p.appliance_w, p.on, p.other_w) for p in parts), strict=True)))
+    return (
+        np.concatenate([part.appliance_w[..., 0] for part in parts]).T,
+        np.concatenate([part.on[..., 0] for part in parts]).T,
+    )
 
 
 def _ratio(part: float, whole: float) -> float:

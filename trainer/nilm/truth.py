@@ -20,7 +20,9 @@ def runs(power_w: Floats, rule: Appliance) -> tuple[Ints, Ints]:
 def is_on(power_w: Floats, rule: Appliance) -> Bools:
     """The state in each slot of a series, or of each row of a batch."""
     # Silence between the rows keeps a run from bridging into the next.
-    padded_w = np.zeros((*power_w.shape[:-1], power_w.shape[-1] + int(1000 * rule.pause_s // SLOT_MS) + 1), np.float32)
+    padded_w = np.zeros(
+        (*power_w.shape[:-1], power_w.shape[-1] + int(1000 * rule.pause_s // SLOT_MS) + 1), np.float32
+    )
     padded_w[..., : power_w.shape[-1]] = power_w
     edges = np.stack(runs(padded_w.ravel(), rule), axis=1).ravel()
     lengths = np.diff(edges, prepend=0, append=padded_w.size)

@@ -49,7 +49,9 @@ class Windows:
         starts = [_window_starts(home, self._slots) for home in homes]
         self._homes = [(home, found) for home, found in zip(homes, starts, strict=True) if len(found)]
         if not self._homes:
-            raise WattlensError(f"no home has {self._slots * SLOT_MS / 3.6e6:g} hours of mains readings to train on")
+            raise WattlensError(
+                f"no home has {self._slots * SLOT_MS / 3.6e6:g} hours of mains readings to train on"
+            )
         # A long recording counts for more, but is still one household.
         self._weights = [len(found) ** 0.4 for _, found in self._homes]
         recorded = {False: Recordings(), True: Recordings()}
@@ -70,9 +72,13 @@ class Windows:
         count, window_slots = round(recipe.batch_windows * recipe.drawn_per_kept), recipe.network.window_slots
         # Row 0 is the mains, and the appliances follow.
         power_w = np.zeros((count, 1 + len(self._rules), self._slots), np.float32)
-        homes = [self._copy_real(dice, rows_w) if dice.chance(recipe.real_share) else None for rows_w in power_w]
+        homes = [
+            self._copy_real(dice, rows_w) if dice.chance(recipe.real_share) else None for rows_w in power_w
+        ]
         real = np.array([home is not None for home in homes])
-        low_voltage = np.array([recipe.is_low_voltage(home[0].name) if home else dice.chance(0.27) for home in homes])
+        low_voltage = np.array(
+            [recipe.is_low_voltage(home[0].name) if home else dice.chance(0.27) for home in homes]
+        )
         clock = clock_features(
             np.array([home[1] if home else dice.randrange(_YEAR_SLOTS) for home in homes]),
             [home[0].zone if home else UTC for home in homes],
@@ -122,13 +128,17 @@ class Windows:
         rows_w *= dice.between(1 / self._recipe.real_gain, self._recipe.real_gain)
         return home, (home.first_slot or 0) + taken.stop - _MARGIN_SLOTS - AHEAD_SLOTS - BLOCK_SLOTS
 
-    def _add_synthetic(self, dice: Dice, power_w: Floats, real: Bools, low_voltage: Bools, busy: Floats) -> None:
+    def _add_synthetic(
+        self, dice: Dice, power_w: Floats, real: Bools, low_voltage: Bools, busy: Floats
+    ) -> None:
         random = dice.arrays
         # A home has one of each appliance, so a real window takes only those that it shows idle.
         on_w = np.array([rule.on_w for rule in self._rules.values()])
         idle = ~real[:, None] | (np.fmax.reduce(power_w[:, 1:], axis=2) < np.maximum(on_w, 50))
         for source, pool_w in zip(self._sources, self._pools, strict=True):
-            share = source.share * (busy if source.follows_the_day else 1) * (low_voltage == source.low_voltage)
+            share = (
+                source.share * (busy if source.follows_the_day else 1) * (low_voltage == source.low_voltage)
+            )
             if source.appliance is None:
                 share = share * np.where(real, 0.3 * self._recipe.overlay, 1)
             else:
@@ -136,7 +146,9 @@ class Windows:
             rows = np.flatnonzero(random.random(len(real)) < share)
             if not len(rows):
                 continue
-            load_w = pool_w[random.integers(len(pool_w), size=len(rows)), random.integers(pool_w.shape[1], size=len(rows))]
+            load_w = pool_w[
+                random.integers(len(pool_w), size=len(rows)), random.integers(pool_w.shape[1], size=len(rows))
+            ]
             if source.appliance is not None:
                 power_w[rows, 1 + source.appliance] += load_w
                 # A clamp without a voltage sensor reads apparent power, which overstates motors.
@@ -158,7 +170,9 @@ def _measure(dice: Dice, rows_w: Floats, real_period_s: float | None) -> None:
     slots = rows_w.shape[1]
     if real_period_s is None:
         rows_w *= 1 + dice.between(0.002, 0.012) * dice.wander(slots, dice.randint(5, 60))  # supply voltage
-        rows_w[0] += (dice.between(0.3, 8) + dice.between(0.001, 0.01) * np.abs(rows_w[0])) * dice.noise(slots)
+        rows_w[0] += (dice.between(0.3, 8) + dice.between(0.001, 0.01) * np.abs(rows_w[0])) * dice.noise(
+            slots
+        )
         if dice.chance(0.1):  # sub-meters lag or lead the mains
             rows_w[1:] = np.roll(rows_w[1:], dice.choice((-1, 1)), axis=1)
     if real_period_s and real_period_s > FAST_PERIOD_S:
