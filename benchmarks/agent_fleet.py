@@ -1,41 +1,41 @@
-"""The whole agent beside a bare paho subscriber: CPU on live traffic, memory a meter, and a backlog."""
+"""The whole agent beside a bare paho subscriber: CPU and memory on live traffic, and draining a backlog."""
 
 import time
 
-from benchmarks.agent_rig import Publisher, SimulatedFleet, cpu_s, rig
+from benchmarks.agent_rig import SimulatedFleet, rig
 from benchmarks.harness import Figure
+from tests.agent.running import cpu_s
 
 
 def run(quick: bool) -> list[Figure]:
     if quick:
         return [*_live(300, 6), _backlog(20, 360)]
-    return [*_live(500, 18), *_live(5000, 60), _backlog(1, 14_400), _backlog(200, 900)]
+    return [*_live(500, 12), *_live(5000, 57), _backlog(10, 1200), _backlog(100, 1200)]
 
 
 def _live(meters, seconds):
-    fleet = SimulatedFleet(meters, staggered=True)
-    with rig() as servers, Publisher(servers.broker.port) as publisher:
-        fleet.give_history(servers.folder / "state")
-        with servers.agent() as agent, servers.bare_subscriber() as bare:
-            sent = publisher.send_paced(fleet, 6)
+    with rig(SimulatedFleet(meters, staggered=True)) as bench:
+        with bench.agent() as agent, bench.bare_subscriber() as bare:
+            bench.send_paced(3)
             before_s = agent.cpu_s, cpu_s(bare)
-            publisher.send_paced(fleet, seconds, sent)
+            bench.send_paced(seconds)
             agent_s, bare_s = agent.cpu_s - before_s[0], cpu_s(bare) - before_s[1]
-            memory_mb = agent.memory_mb
+            memory_mb = agent.peak_memory_mb
             agent.stop()
-        served = servers.influx.query("wattlens", "SELECT count(mains_w) FROM power_live GROUP BY meter")
-        finals = servers.count("energy", "fridge_kwh")
+        served = len(bench.query("SELECT count(mains_w) FROM power_live GROUP BY meter"))
+        finals = bench.count("energy", "fridge_kwh")
+    assert finals
     times, allowed_mb = agent_s / max(bare_s, 0.01), 130 + meters * 0.025
     return [
         Figure(
-            f"Agent CPU, {meters:,} simulated meters at 6 s for {seconds} s; "
-            f"{len(served):,} got live values, {finals:,} intervals were final",
+            f"Agent CPU, {meters:,} simulated meters at 6 s for {seconds + 3} s; "
+            f"{served:,} got live values, and {finals:,} intervals became final",
             f"{agent_s / seconds:.1%} of a core, {times:.1f} times the baseline",
             f"bare paho subscriber: {bare_s / seconds:.1%}",
-            *(("at most 4 times", times <= 4 and len(served) == meters) if meters == 5000 else ()),
+            *(("at most 4 times", times <= 4 and served == meters) if meters == 5000 else ()),
         ),
         Figure(
-            f"Agent memory, {meters:,} meters with full windows",
+            f"Agent peak memory, {meters:,} meters with full windows",
             f"{memory_mb:.0f} MB",
             target=f"{allowed_mb:.0f} MB",
             met=memory_mb <= allowed_mb,
@@ -44,24 +44,21 @@ def _live(meters, seconds):
 
 
 def _backlog(meters, slots):
-    """Timed from the connection until the last interval that the backlog makes final is in InfluxDB."""
-    fleet, messages = SimulatedFleet(meters, after_slots=slots - 1), meters * slots
-    with rig() as servers, Publisher(servers.broker.port) as publisher:
-        fleet.give_history(servers.folder / "state")
-        with servers.agent() as agent, servers.bare_subscriber():
+    """Timed from before the connection until the last slot that the backlog makes final is in InfluxDB."""
+    messages = meters * slots
+    with rig(SimulatedFleet(meters, after_slots=slots - 1)) as bench:
+        with bench.agent() as agent, bench.bare_subscriber():
             agent.stop()
-        publisher.send(fleet.messages(0, messages))
-        with servers.bare_subscriber(messages) as bare:
+        bench.send(messages)
+        with bench.bare_subscriber(messages) as bare:
             bare_per_s = messages / float(bare.stdout.readline())
-        last_ms = fleet.reading(0, slots - 1)[0] - 1_200_000 - 6000
-        with agent:
+        last = f"WHERE time = {bench.fleet.reading(0, slots - 2)[0] - 1_200_000}ms"
+        with bench.agent(until="started") as agent:
             started_s = time.perf_counter()
-            agent.wait_until(
-                lambda: servers.count("power", "mains_w", f"WHERE time = {last_ms}ms") == meters, 600
-            )
+            agent.wait_until(lambda: bench.count("power", "mains_w", last) == meters, 600, 0.05)
             agent_per_s = messages / (time.perf_counter() - started_s)
     return Figure(
-        f"Draining a backlog of {messages:,} readings from {meters:,} simulated meter(s) into InfluxDB",
+        f"Draining a backlog of {messages:,} readings from {meters} simulated meters into InfluxDB",
         f"{agent_per_s:,.0f} a second, {agent_per_s / bare_per_s:.2f} of the baseline",
         f"bare paho subscriber: {bare_per_s:,.0f} a second",
         "at least a third",

@@ -35,7 +35,6 @@ class Intake:
         self._joining = 0
         self._undated = Undated()
         self._feedback_minute, self._feedback_counts = 0, Counter[str]()
-        self.online: set[str] = set()  # meters whose devices have said so
         self.feedback: list[Point] = []  # to be stored before its messages are acknowledged
         self.messages = self.readings = self.rejected = 0
 
@@ -75,7 +74,6 @@ class Intake:
         self.router.forget(meter)
         self._admitted.discard(meter)
         self._undated.drop(meter)
-        self.online.discard(meter)
         self.feedback = [point for point in self.feedback if point.tags["meter"] != meter]
 
     def _admit(self, name: str, events: list[Event]) -> bool:
@@ -100,9 +98,6 @@ class Intake:
             gone = [found.meter] if found.gap and found.meter else []
         elif isinstance(found, Availability) and not found.online:
             gone = found.meters
-            self.online.difference_update(gone)
-        elif isinstance(found, Availability) and len(self.online) < 2 * self._max_meters:
-            self.online.update(found.meters)
         for name in gone:
             self._undated.drop(name)
         known = (name for name in gone if name in self._admitted or name in self._fleet.meters)

@@ -107,9 +107,9 @@ class Journal:
     def erase(self, meter: str) -> int:
         """Rewrite every file without the meter's events, and count them."""
         self.end_file()
-        erased = 0
+        erased, draft = 0, self._folder / "draft"
+        draft.unlink(missing_ok=True)  # left by a crash
         for path in self.files():
-            draft = path.with_suffix(".draft")
             writer = _Writer(draft)
             for frame in _read(path):
                 kept = [event for event in frame.events if event.meter != meter]

@@ -15,6 +15,7 @@ _log = logging.getLogger(__name__)
 
 # An hour of 6 s readings. More would spare the disk, and slow the start after a crash.
 _EVENTS_A_METER = 600
+_FEWEST_EVENTS = 5000
 _METERS_AT_ONCE = 250
 
 _decode_meter = msgspec.msgpack.Decoder(Meter).decode
@@ -64,7 +65,8 @@ class Ledger:
 
     @property
     def wants_checkpoints(self) -> bool:
-        return bool(self._spent_files) or self._events > _EVENTS_A_METER * len(self._fleet.meters) > 0
+        enough = max(_EVENTS_A_METER * len(self._fleet.meters), _FEWEST_EVENTS)
+        return bool(self._spent_files) or self._events > enough
 
     def checkpoint_some(self) -> None:
         """Take a round one step on. Every window so far must have its results in the store."""
@@ -80,10 +82,11 @@ class Ledger:
             connection.executemany("INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?)", rows)
         del self._unsaved[-_METERS_AT_ONCE:]
         while self._spent_files and not self._unsaved:
-            self._spent_files.pop().unlink()
+            self._spent_files.pop(0).unlink()
 
     def checkpoint_all(self) -> None:
         """Leave no journal, so that the next start has nothing to replay."""
+        self.journal.end_file()
         while self._spent_files or self.journal.files():
             self.checkpoint_some()
 

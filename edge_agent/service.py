@@ -8,6 +8,7 @@ from datetime import tzinfo
 
 from edge_agent import erasure, systemd
 from edge_agent.core import Event, Fleet, Home, ModelChanged
+from edge_agent.diary import Diary
 from edge_agent.finals import Finals
 from edge_agent.health import Health
 from edge_agent.home_assistant import HomeAssistant
@@ -32,9 +33,10 @@ _SYNC_MESSAGES = 250  # well within the 1,000 that a stock Mosquitto keeps for a
 _MOST_WINDOWS = 4096  # waiting, beyond one a meter
 _BEHIND_S = 1.0
 _TICK_S = 0.5
-_IDLE_S = 0.05
+_POLL_S = 0.05
+_GATHER_S = 0.2  # in a large fleet, messages taken together cost less CPU
+_LARGE_FLEET = 100
 _HEALTH_S = 60
-_DIARY_S = 900
 
 
 @dataclass
@@ -59,14 +61,15 @@ class Agent:
         self._throttle = Throttle()
         self._recover()
         self._silence = Silence(self._fleet, settings.agent.quiet_after_s, settings.state_dir)
-        self._ticked_s = self._synced_s = self._diary_s = time.monotonic()
+        self._ticked_s = self._synced_s = time.monotonic()
         self._health = Health(settings.agent.gateway, self._ticked_s)
-        self._diary: dict[object, Point] = {}  # points that are not worth a commit of their own
+        self._diary = Diary(store, self._ticked_s)
         self._connections = 0
 
     def run(self, requests: Requests) -> None:
         """Work until asked to stop, and then leave everything stored."""
         systemd.notify("READY=1")
+        _log.info("started in %s, with %d known meters", self._settings.state_dir, len(self._fleet.meters))
         while not requests.stop:
             if requests.reload and self._despite_disk(self._store_all_finals):
                 requests.reload = False
@@ -117,12 +120,9 @@ class Agent:
 
     def _sync(self) -> None:
         self._ledger.journal.sync()
-        self._store_feedback()
-        self._session.acknowledge()
-
-    def _store_feedback(self) -> None:
         self._store.write(self._intake.feedback)
         self._intake.feedback = []
+        self._session.acknowledge()
 
     def _finals_are_due(self, now_s: float) -> bool:
         meters = len(self._fleet.meters)
@@ -136,17 +136,15 @@ class Agent:
     def _store_all_finals(self) -> None:
         while self._finals:
             self._finals.store_some(self._models)
+            systemd.notify("WATCHDOG=1")
 
     def _listen(self) -> None:
         is_busy = self._finals.is_under_way or self._ledger.wants_checkpoints
-        if (
-            len(self._fleet.meters) > 100
-            and not is_busy
-            and self._session.in_flight.can_idle(time.monotonic())
-        ):
-            time.sleep(_IDLE_S)
+        is_large = len(self._fleet.meters) > _LARGE_FLEET
+        if is_large and not is_busy and self._session.in_flight.can_idle(time.monotonic()):
+            time.sleep(_GATHER_S)
         is_swamped = len(self._finals) > len(self._fleet.meters) + _MOST_WINDOWS
-        wait_s = 0 if is_busy else _IDLE_S if self._live or self._finals else _TICK_S
+        wait_s = 0 if is_busy else _POLL_S if self._live or self._finals else _TICK_S
         messages = self._session.receive(1 if is_swamped else _MESSAGES_AT_ONCE, wait_s)
 
         now_s, now_ms = time.monotonic(), _now_ms()
@@ -168,7 +166,7 @@ class Agent:
 
     def _send_live(self, points: list[Point]) -> None:
         if not self._settings.influxdb:
-            self._diary.update((point.tags["meter"], point) for point in points)
+            self._diary.add_live(points)
         elif points:
             self._outbox.send_live(points)
         self._session.publish(self._home_assistant.live(points))
@@ -190,14 +188,14 @@ class Agent:
             keepalives = [(topic, "", 0, False) for topic in self._intake.router.due_keepalives(now_s)]
             self._session.publish([*keepalives, *self._home_assistant.totals()])
             if lag_s < _BEHIND_S:
-                self._record(
-                    self._silence.listened(min(elapsed_s, 2 * _TICK_S), self._intake.online), _now_ms()
-                )
+                listened_s = min(elapsed_s, 2 * _TICK_S)
+                self._record(self._silence.listened(listened_s, self._intake.router.online), _now_ms())
         if now_s >= self._health.since_s + _HEALTH_S or is_new_connection:
             self._report_health(now_s)
-        if now_s >= self._diary_s + _DIARY_S:
-            self._store_diary()
-        self._store_feedback()
+        if self._diary.is_due(now_s):
+            self._diary.store(now_s)
+        if self._intake.feedback:
+            self._sync()
         erasure.serve_requests(self._settings.state_dir, self._forget)
         systemd.notify("WATCHDOG=1")
 
@@ -220,19 +218,15 @@ class Agent:
             "timezone": self._settings.timezone.key,
         }
         point = self._health.point(totals, levels | self._outbox.health(), now_s)
-        self._diary[point.time_ms] = point
+        self._diary.add_health(point)
         self._outbox.send_live([point])
         if point.fields["late"] or point.fields["over_limit"]:
             self._throttle.warn(
                 "refused",
-                "%d readings were repeated, over 5 minutes late or misdated; %d were over a limit",
+                "%d readings were repeated, over 5 minutes late, or of unknown age; %d were over a limit",
                 point.fields["late"],
                 point.fields["over_limit"],
             )
-
-    def _store_diary(self) -> None:
-        self._store.write(self._diary.values())
-        self._diary, self._diary_s = {}, time.monotonic()
 
     def _reload(self) -> None:
         try:
@@ -251,7 +245,7 @@ class Agent:
     def _forget(self, meter: str) -> int:
         self._sync()  # or the broker could bring the meter back, with messages that it sends again
         self._fleet.meters.pop(meter, None)
-        self._diary.pop(meter, None)
+        self._diary.forget(meter)
         self._intake.forget(meter)
         self._finals.forget(meter)
         self._home_assistant.forget(meter)
@@ -260,11 +254,12 @@ class Agent:
         return rows
 
     def _finish(self) -> None:
+        self._record(self._intake.read([], _now_ms(), have_waited=False), _now_ms())
         self._sync()
         self._store_all_finals()
         self._ledger.checkpoint_all()
         self._report_health(time.monotonic())
-        self._store_diary()
+        self._diary.store(time.monotonic())
 
     def _zone_of(self, name: str) -> tzinfo:
         meter = self._fleet.meters.get(name)
