@@ -14,8 +14,15 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.insight_data import GRID, print_table, sgsc_items, swiss
 from fleet_insights.habits import FIGURES, find_habits
 from fleet_insights.loads import Loads
-from fleet_insights.offers.firefly import firefly_kmeans, firefly_search, kmeans, weigh
-from fleet_insights.offers.lookalikes import find_lookalikes, guess_adopters, relevance, standardise
+from fleet_insights.offers.firefly import FIREFLIES, Clusters, firefly_kmeans, firefly_search, kmeans, weigh
+from fleet_insights.offers.lookalikes import (
+    find_lookalikes,
+    guess_adopters,
+    relevance,
+    standardise,
+    with_leaning,
+)
+from fleet_insights.seeding import random_centres
 from wattlens.arrays import Bools, Doubles
 from wattlens.tables.fleet import Fleet
 
@@ -43,7 +50,7 @@ def swiss_features() -> tuple[Doubles, pd.Series]:
     kwh, heating = swiss()
     times_ms = _MONDAY_MS + np.arange(kwh.shape[1]) * 900_000
     habits = find_habits(Loads.from_table(Fleet(list(heating.index), times_ms, 900, kwh, ZoneInfo("UTC"))))
-    usable = habits.comparable()
+    usable = habits.comparable
     return np.column_stack([habits.figures[name][usable] for name in FIGURES]), heating[usable]
 
 
@@ -51,19 +58,27 @@ def seedings(points: Doubles, count: int, seeds: int = 50) -> Iterator[tuple[obj
     def spaced(seed: int) -> Doubles:
         return kmeans_plusplus(points, count, random_state=seed)[0]
 
-    def best_of_ten(seed: int) -> object:
+    def best_of_ten(seed: int) -> Clusters:
         runs = [kmeans(points, spaced(10 * seed + run)) for run in range(10)]
         return replace(min(runs, key=lambda run: run.objective), steps=sum(run.steps for run in runs))
 
+    def search(seed: int, improved: bool = True) -> Clusters:
+        rng = np.random.default_rng(seed)
+        swarm = np.stack([random_centres(points, count, rng) for _ in range(FIREFLIES)])
+        return firefly_search(points, swarm, rng, improved)
+
+    def as_published(seed: int) -> Clusters:
+        found = kmeans(points, (start := search(seed)).centres)
+        return replace(found, steps=start.steps + found.steps)
+
     methods = {
-        "k-means": lambda seed: kmeans(points, np.random.default_rng(seed).permutation(points)[:count]),
+        "k-means": lambda seed: kmeans(points, random_centres(points, count, np.random.default_rng(seed))),
         "k-means++": lambda seed: kmeans(points, spaced(seed)),
         "k-means++, best of 10": best_of_ten,
-        "Plain firefly": lambda seed: firefly_search(
-            points, count, np.random.default_rng(seed), improved=False
-        ),
-        "Improved firefly alone": lambda seed: firefly_search(points, count, np.random.default_rng(seed)),
-        "Improved firefly, then k-means": lambda seed: firefly_kmeans(points, count, seed),
+        "Plain firefly": lambda seed: search(seed, improved=False),
+        "Improved firefly": search,
+        "Improved firefly, then k-means (the paper)": as_published,
+        "The same from warmed k-means++ starts (ours)": lambda seed: firefly_kmeans(points, count, seed),
     }
     for name, method in methods.items():
         started_s = time.process_time()
@@ -74,27 +89,31 @@ def seedings(points: Doubles, count: int, seeds: int = 50) -> Iterator[tuple[obj
         yield name, f"{objectives.mean():.4f} ± {objectives.std():.4f}", f"{steps:.0f}", f"{cpu_ms:.1f}"
 
 
-def held_out(name: str, features: Doubles, adopted: Bools, seeds: int = 20) -> tuple[object, ...]:
-    """Hide a third of the adopters among the rest, and see how early the ranking reaches them."""
+def closeness(points: Doubles, known: Bools, seed: int) -> Doubles:
+    """For each home that is not a known adopter, minus its group's distance."""
+    distance = np.zeros(len(known))
+    for group in find_lookalikes(points, known, seed).prospects:
+        distance[group.rows] = group.distance
+    return -distance[~known]
+
+
+def held_out(features: Doubles, adopted: Bools, seeds: int = 20) -> Doubles:
+    """Hide a third of the adopters among the rest. For each seed: our lift, our AUC, and two peers' AUC."""
     scores = []
     for seed in range(seeds):
         known = adopted & (np.random.default_rng(seed).random(len(adopted)) < 2 / 3)
-        found = find_lookalikes(features, known, relevance(features, known), seed)
-        distance = np.zeros(len(adopted))
-        for group in found.prospects:
-            distance[group.rows] = group.distance
-        hidden, closeness = adopted[~known], -distance[~known]
-        lift = hidden[closeness >= np.quantile(closeness, 0.75)].mean() / hidden.mean()
+        hidden, ours = adopted[~known], closeness(with_leaning(features, known), known, seed)
+        plain = closeness(weigh(features, relevance(features, known)), known, seed)
         supervised = LogisticRegression().fit(features, known).decision_function(features[~known])
-        scores.append([roc_auc_score(hidden, closeness), lift, roc_auc_score(hidden, supervised)])
-    (auc, lift, peer), deviation = np.mean(scores, axis=0), np.std(scores, axis=0)[0]
-    return (
-        name,
-        f"{adopted.sum()} of {len(adopted)}",
-        f"{auc:.2f} ± {deviation:.2f}",
-        f"{lift:.2f}",
-        f"{peer:.2f}",
-    )
+        lift = hidden[ours >= np.quantile(ours, 0.75)].mean() / hidden.mean()
+        scores.append([lift, *(roc_auc_score(hidden, ranking) for ranking in (ours, plain, supervised))])
+    return np.array(scores)
+
+
+def _row(name: str, features: Doubles, adopted: Bools) -> tuple[str, ...]:
+    scores = held_out(features, adopted)
+    lift, auc, *peers = (f"{mean:.2f}" for mean in scores.mean(axis=0))
+    return name, f"{adopted.sum()} of {len(adopted)}", f"{auc} ± {scores[:, 1].std():.2f}", lift, *peers
 
 
 def main() -> None:
@@ -121,8 +140,15 @@ def main() -> None:
     ]
     print_table(
         "A third of the adopters held out, 20 seeds. Chance is an AUC of 0.5 and a lift of 1",
-        ("Programme", "Adopters", "AUC", "Lift, first quarter", "AUC of logistic regression"),
-        (held_out(*case) for case in cases),
+        (
+            "Programme",
+            "Adopters",
+            "AUC",
+            "Lift, first quarter",
+            "AUC without the leaning",
+            "AUC of logistic regression",
+        ),
+        (_row(*case) for case in cases),
     )
 
     signature = {"daily_kwh": 1, "base_w": 0.5, "weather": 1, "load_factor": 0.5}  # what one might expect

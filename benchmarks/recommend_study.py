@@ -1,6 +1,7 @@
 """The rankers on Smart Grid Smart City's items, and AR-Item CF beside Item CF across neighbourhood sizes."""
 
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from benchmarks.insight_data import print_table, sgsc_items
-from fleet_insights.advice.evaluation import rating_errors, split_ratings
+from fleet_insights.advice.evaluation import hidden_ranks, rating_errors, split_ratings
 from fleet_insights.advice.rankers import RANKERS, Model, ar_item_cf, item_cf
 from fleet_insights.commands.recommend import recommend
 
@@ -57,19 +58,22 @@ def main() -> None:
     def errors(neighbours: int, seed: int) -> list[list[float]]:
         real, simulated = split_ratings(adoptions, seed), split_ratings(simulated_ratings(seed), seed)
         models = [(fit(real[0], neighbours), fit(simulated[0], neighbours)) for fit in (item_cf, ar_item_cf)]
+        rankers = {fit.__name__: partial(fit, neighbours=neighbours) for fit in (item_cf, ar_item_cf)}
+        ranks = hidden_ranks(adoptions, seed, rankers).values()
         return [
             [
+                (places <= 3).mean(),
                 has_or_not_error(first, *real),
                 rating_errors(first, *real)[1],
                 *rating_errors(second, *simulated),
             ]
-            for first, second in models
+            for places, (first, second) in zip(ranks, models, strict=True)
         ]
 
     means = {size: np.mean([errors(size, seed) for seed in SEEDS], axis=0) for size in (1, 2, 5, 10, 20)}
     print_table(
         "A quarter of the ratings held out; each cell is Item CF / AR-Item CF",
-        ("K", "SGSC MAE", "SGSC IRR", "Simulated MAE", "Simulated IRR"),
+        ("K", "SGSC top 3", "SGSC MAE", "SGSC IRR", "Simulated MAE", "Simulated IRR"),
         ((size, *(f"{plain:.3f} / {ar:.3f}" for plain, ar in found.T)) for size, found in means.items()),
     )
 

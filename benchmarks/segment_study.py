@@ -24,9 +24,11 @@ class Scores(NamedTuple):
     spread_ratio: float
 
 
-def iowa_scores(first_day: int, seed: int) -> Scores:
+def iowa_scores(first_day: int, seed: int, shuffled: bool = False) -> Scores:
     """Six segments from `wattlens segment` with default settings, beside k-means on unit curves."""
     load, places = iowa(first_day)
+    if shuffled:
+        places = places.sample(frac=1, random_state=seed).set_axis(places.index)
     with TemporaryDirectory() as name, redirect_stdout(None):
         folder = Path(name)
         load.reset_index().melt("timestamp", var_name="meter", value_name="energy_kwh").to_parquet(
@@ -42,13 +44,16 @@ def iowa_scores(first_day: int, seed: int) -> Scores:
 
 
 def main() -> None:
-    scores = np.array([iowa_scores(first_day, seed) for first_day in range(0, 337, 28) for seed in range(3)])
     names = ("AMI with the section", "k-means' AMI", "Spread over k-means'")
-    print_table(
-        "Default settings: 13 periods of 28 days, 3 seeds each",
-        ("", "Lowest", "Mean", "Highest"),
-        zip(names, scores.min(axis=0), scores.mean(axis=0), scores.max(axis=0), strict=True),
-    )
+    for title, seeds, shuffled in (("Default settings", 5, False), ("Addresses dealt at random", 1, True)):
+        scores = np.array(
+            [iowa_scores(day, seed, shuffled) for day in range(0, 337, 28) for seed in range(seeds)]
+        )
+        print_table(
+            f"{title}: 13 periods of 28 days, {len(scores)} runs",
+            ("", "Lowest", "Mean", "Highest"),
+            zip(names, scores.min(axis=0), scores.mean(axis=0), scores.max(axis=0), strict=True),
+        )
 
     load, places = iowa(0)
     curves, geography = unit_rows(load.to_numpy().T), Geography.of(list(places.itertuples(index=False)))

@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fleet_insights.loads import Loads, TooLittleDataError, chunks, divide, known_mean
+from fleet_insights.loads import Loads, chunks, divide, known_mean
 from wattlens.arrays import Bools, Doubles
 from wattlens.local_time import DAY_S, weekday
 
 MIN_DAYS = 3
-MIN_METERS = 10
 EXPORTER_KWH_PER_DAY = 0.1
 PARTS_OF_DAY = {
     "night": range(6),
@@ -22,6 +21,7 @@ PARTS_OF_DAY = {
 FIGURES = (
     "daily_kwh",
     "base_w",
+    "dark_w",
     *(f"{part}_share" for part in PARTS_OF_DAY),
     "weekend_ratio",
     "load_factor",
@@ -46,15 +46,10 @@ class Habits:
     def has_enough_days(self) -> Bools:
         return self.days >= MIN_DAYS - 0.25  # a recording of three days may lack a few hours
 
+    @property
     def comparable(self) -> Bools:
-        """The homes with enough load to be grouped, provided that there are enough of them."""
-        usable = self.has_enough_days & (self.figures["daily_kwh"] > 0)
-        if usable.sum() < MIN_METERS:
-            raise TooLittleDataError(
-                f"segments and offers need {MIN_METERS} meters with {MIN_DAYS} days of load each; "
-                f"{usable.sum()} of the {len(usable)} here have that"
-            )
-        return usable
+        """The homes with enough load to be grouped."""
+        return self.has_enough_days & (self.figures["daily_kwh"] > 0)
 
 
 def find_habits(loads: Loads) -> Habits:
@@ -83,6 +78,7 @@ def find_habits(loads: Loads) -> Habits:
     figures = {
         "daily_kwh": mean_w * 24 / 1000,
         "base_w": known_median(lowest_w, axis=1),
+        "dark_w": known_mean(curve_w[:, _DARK_HOURS], axis=1),
         **{
             f"{part}_share": divide(curve_w[:, hours].sum(axis=1), mean_w * 24)
             for part, hours in PARTS_OF_DAY.items()

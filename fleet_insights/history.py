@@ -30,6 +30,11 @@ class History:
     appliances: list[str]
     end_s: int
 
+    @property
+    def days(self) -> float:
+        """Of readings, for the meter that has most."""
+        return float(self.uses["mains"].days.max(initial=0)) if self.uses else 0.0
+
 
 def read_history(
     results: Results, settings: Settings, zone_of: Callable[[str], tzinfo], also: list[str]
@@ -128,11 +133,15 @@ class _Totals:
         import_w *= 1000 * _HOUR_INTERVALS
         import_w /= covered
         sums = {name: values[:, order] for name, values in self._uses.items()}
+        export_kwh = np.zeros(len(meters))
+        if sums:
+            # Export with no import at all is a reversed clamp or a generator's meter, not a home with solar.
+            sums["export"][0, sums["mains"][0] == 0] = 0
+            export_kwh = sums["export"][0]
         uses = {
             name: Use(divide(kwh, days) * YEAR_DAYS, divide(cost, kwh), days)
             for name, (kwh, cost, days) in sums.items()
         }
-        export_kwh = sums["export"][0] if sums else np.zeros(len(meters))
         by_day = import_w[order].reshape(len(meters), import_w.shape[1] // 24, 24)
         return History(
             Loads(meters, self._first_day, by_day, export_kwh), uses, sorted(self._appliances), end_s

@@ -9,17 +9,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from wattlens.arrays import Bools, Doubles, Floats
-from wattlens.errors import WattlensError
 from wattlens.local_time import DAY_S
 
 if TYPE_CHECKING:
     from wattlens.tables.fleet import Fleet
 
 _CHUNK_CELLS = 1_000_000
-
-
-class TooLittleDataError(WattlensError):
-    """One part of the work cannot run yet. The others go on."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from fleet_insights.advice.advisor import Advice
 from fleet_insights.advice.catalogue import Catalogue
+from fleet_insights.habits import known_median
 from fleet_insights.loads import Loads, known_mean
 from fleet_insights.offers.programmes import Offer
 from fleet_insights.portraits import Portrait
@@ -24,17 +25,17 @@ _LABEL_CHARACTERS = 60
 
 
 def plot_segments(path: Path, loads: Loads, found: Segmentation) -> None:
-    """Each segment's mean day, and its use day by day."""
+    """Each segment's mean day, and its median meter's use day by day."""
     hourly = loads.import_w.shape[2] > 1
     figure = Figure((13, 5 + 0.1 * len(found.portraits)), layout="constrained")
     *by_hour, by_day = figure.subplots(1, 1 + hourly, squeeze=False)[0]
     days = np.datetime64("1970-01-01") + loads.first_day + np.arange(loads.import_w.shape[1])
     for segment, portrait in found.portraits.items():
-        daily_kwh = known_mean(known_mean(loads.import_w[found.ids == segment], axis=0), axis=1) * 24 / 1000
+        daily_kwh = known_median(known_mean(loads.import_w[found.ids == segment], axis=2)) * 24 / 1000
         by_day.plot(days, daily_kwh, label=_label(str(segment), portrait))
         for axes in by_hour:
             _draw_day(axes, portrait, "Mean day")
-    by_day.set(title="Day by day", ylabel="kWh a meter", ylim=(0, None))
+    by_day.set(title="Day by day", ylabel="kWh, the median meter", ylim=(0, None))
     by_day.tick_params("x", labelrotation=30)
     figure.legend(loc="outside lower center", ncols=2)
     figure.savefig(path, dpi=100)

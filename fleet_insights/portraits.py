@@ -1,8 +1,8 @@
 """A group of homes in a few figures, a daily curve and a name that a person can read."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -16,12 +16,17 @@ Key = TypeVar("Key")
 
 _FLAT = 1.25  # the highest hour over the mean
 _NOTABLE = np.log(1.2)  # a group's figure over the fleet's
+_OUTSIZE = 10  # times the median use: such a meter, or its bad reading, would be all of the mean curve
 _TRAITS = {
     "base_w": ("low base load", "high base load"),
     "daily_kwh": ("low use", "high use"),
     "weekend_ratio": ("quiet weekends", "busy weekends"),
     "trend": ("falling use", "rising use"),
     "variability": ("regular days", "irregular days"),
+    "night_share": ("quiet nights", "busy nights"),
+    "morning_share": ("quiet mornings", "busy mornings"),
+    "daytime_share": ("quiet by day", "busy by day"),
+    "evening_share": ("quiet evenings", "busy evenings"),
 }
 
 
@@ -52,42 +57,60 @@ def draw_portraits(
     fleet = {name: float(known_median(columns[name][everyone])) for name in _TRAITS}
     portraits: dict[Key, Portrait] = {}
     for key, rows in groups.items():
-        curve_w = known_mean(habits.curve_w[rows], axis=0)
         figures = {"meters": float(len(rows))}
         figures |= {name: float(known_median(values[rows])) for name, values in columns.items()}
+        usual = rows[columns["daily_kwh"][rows] <= _OUTSIZE * figures["daily_kwh"]]
+        curve_w = known_mean(habits.curve_w[usual], axis=0)
         if np.isfinite(curve_w).any():
             figures |= {"peak_w": float(np.nanmax(curve_w)), "peak_hour": float(np.nanargmax(curve_w))}
         area, share = _commonest_area([addresses[row] for row in rows] if addresses else [])
         if area:
             figures["area_share"] = share
-        taken = {portrait.name for portrait in portraits.values()}
-        name = next(name for name in _names(figures, fleet, curve_w, area, len(taken)) if name not in taken)
-        portraits[key] = Portrait(name, figures, curve_w, area)
-    return portraits
+        portraits[key] = Portrait("", figures, curve_w, area)
+    names = _set_apart([_phrases(portrait, fleet) for portrait in portraits.values()])
+    return {key: replace(portraits[key], name=name) for key, name in zip(portraits, names, strict=True)}
 
 
-def _names(
-    figures: Mapping[str, float], fleet: Mapping[str, float], curve_w: Doubles, area: str, earlier: int
-) -> list[str]:
-    """Names for one group, from the shortest to one that is sure to be unique."""
+def _phrases(portrait: Portrait, fleet: Mapping[str, float]) -> tuple[str, list[str]]:
+    """A group's short name, and what else can be said of it, the most telling first."""
+    figures, peak, details = portrait.figures, [], []
     # The small constant keeps the ratio of two idle loads at 1.
     lean = {name: np.log((figures[name] + 0.01) / (fleet[name] + 0.01)) for name in _TRAITS}
     lean["variability"] /= 3  # it varies widely, and says the least
-    notable = sorted((name for name in lean if abs(lean[name]) > _NOTABLE), key=lambda name: -abs(lean[name]))
-    words = [_TRAITS[name][int(lean[name] > 0)] for name in notable]
-    if figures["export_kwh"] > EXPORTER_KWH_PER_DAY:
-        words.insert(0, "exports solar")
-    if figures.get("area_share", 0) > 0.5:
-        words.append(f"mostly in {area}")
-    words = words or ["typical use"]
     if "peak_hour" in figures:
         hour = int(figures["peak_hour"])
         part = next((part for part, hours in PARTS_OF_DAY.items() if hour in hours), "night")
-        words.insert(
-            0, f"{part} peak" if figures["peak_w"] > _FLAT * np.nanmean(curve_w) else "steady all day"
-        )
-    words += [f"{figures['daily_kwh']:.0f} kWh a day", f"group {earlier + 1}"]
-    return [", ".join(words[:count]) for count in range(2 if "peak_hour" in figures else 1, len(words) + 1)]
+        if figures["peak_w"] > _FLAT * np.nanmean(portrait.curve_w):
+            peak, details = [f"{part} peak"], [f"highest at {hour:02}:00"]
+            del lean[f"{part}_share"]
+        else:
+            peak = ["steady all day"]
+    notable = [name for name in lean if abs(lean[name]) > _NOTABLE]
+    # The peak already tells of the day's shape, so the shares come last.
+    notable.sort(key=lambda name: (name.endswith("_share"), -abs(lean[name])))
+    traits = [_TRAITS[name][int(lean[name] > 0)] for name in notable]
+    if figures["export_kwh"] > EXPORTER_KWH_PER_DAY:
+        traits.insert(0, "exports solar")
+    if figures.get("area_share", 0) > 0.5:
+        traits.append(f"mostly in {portrait.area}")
+    first, *others = traits or ["typical use"]
+    return ", ".join([*peak, first]), [*others, *details, f"{figures['daily_kwh']:.0f} kWh a day"]
+
+
+def _set_apart(phrases: Sequence[tuple[str, list[str]]]) -> list[str]:
+    """Lengthen the names that groups share, each by a phrase that does not hold for all of them."""
+    names = [name for name, _ in phrases]
+    spare = [[*others, f"group {at}"] for at, (_, others) in enumerate(phrases, 1)]
+    while len(set(names)) < len(names):
+        twins = defaultdict(list)
+        for at, name in enumerate(names):
+            twins[name].append(at)
+        for alike in (group for group in twins.values() if len(group) > 1):
+            shared = set.intersection(*(set(spare[at]) for at in alike))
+            for at in alike:
+                telling, *spare[at] = (phrase for phrase in spare[at] if phrase not in shared)
+                names[at] += f", {telling}"
+    return names
 
 
 def _commonest_area(addresses: Sequence[Address]) -> tuple[str, float]:

@@ -50,9 +50,10 @@ def _evaluation(stars: sparse.csr_array, seed: int) -> Iterator[str]:
         yield "nothing to evaluate: no home has chosen two items"
         return
     train, test = split_ratings(stars, seed)
-    yield f"{'ranker':12} top 1  top 3  MAE    IRR"
+    graded = stars.data.min() < stars.data.max()  # among adoptions alone, any guess is right
+    yield f"{'ranker':12} top 1  top 3{'  MAE    IRR' * bool(graded)}"
     for name, places in ranks.items():
         figures = [(places <= 1).mean(), (places <= 3).mean()]
-        if name.endswith("item-cf"):
+        if name.endswith("item-cf") and graded:
             figures += rating_errors(RANKERS[name](train), train, test)
         yield f"{name:12} " + "  ".join(f"{figure:.3f}" for figure in figures)

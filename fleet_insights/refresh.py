@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from datetime import datetime, tzinfo
 
 from fleet_insights.advice.advisor import Advice, Advisor, Homes
 from fleet_insights.advice.catalogue import Catalogue, load_catalogue
@@ -11,10 +12,10 @@ from fleet_insights.advice.ratings import Events, rate, read_events
 from fleet_insights.advice.savings import YEAR_DAYS, always_on
 from fleet_insights.habits import find_habits
 from fleet_insights.history import History, read_feedback, read_history
-from fleet_insights.loads import TooLittleDataError
 from fleet_insights.locations import read_locations
 from fleet_insights.offers.programmes import Offer, find_offers
-from fleet_insights.segments.segmenter import Segmentation, segment_fleet
+from fleet_insights.segments.segmenter import Segmentation, TooLittleDataError, segment_fleet
+from wattlens.errors import WattlensError
 from wattlens.results import Point, Value
 from wattlens.settings import Settings
 from wattlens.settings.meters import MeterBook
@@ -44,7 +45,7 @@ def refresh_store(settings: Settings) -> str:
     with open_results(settings) as results:
         outcome = _work_out(results, settings)
         _write(results, outcome, started_s)
-    return "\n".join(_describe(outcome))
+    return "\n".join(_describe(outcome, settings.timezone))
 
 
 def _write(results: Results, outcome: Outcome, started_s: float) -> None:
@@ -52,11 +53,10 @@ def _write(results: Results, outcome: Outcome, started_s: float) -> None:
     # Never at or before the last refresh, even if the clock has stepped back.
     time_ms = max(time.time_ns() // 1_000_000, (results.span("refresh") or (0, 0))[1] + 1)
     results.write(_points(outcome, time_ms))
-    known_days = outcome.history.uses["mains"].days.max() if outcome.history.uses else 0
     summary: dict[str, Value] = {
         "id": str(time_ms),
         "meters": len(outcome.history.loads.meters),
-        "days": round(float(known_days), 1),
+        "days": round(outcome.history.days, 1),
         "segments": len(outcome.segmentation.portraits) if outcome.segmentation else 0,
         "offers": len(outcome.offers),
         "recommendations": len(outcome.advice),
@@ -69,16 +69,19 @@ def _write(results: Results, outcome: Outcome, started_s: float) -> None:
     results.write([Point("refresh", time_ms, {}, summary)])
 
 
-def _describe(outcome: Outcome) -> Iterator[str]:
+def _describe(outcome: Outcome, zone: tzinfo) -> Iterator[str]:
+    history, homes = outcome.history, len(outcome.history.loads.meters)
+    if history.end_s:
+        end = datetime.fromtimestamp(history.end_s, zone)
+        yield f"read {history.days:.1f} days of energy, up to {end:%Y-%m-%d %H:%M}"
     if outcome.segmentation:
         yield from outcome.segmentation.describe()
     yield from (offer.describe() for offer in outcome.offers)
-    yield from outcome.notes
-    meters = outcome.history.loads.meters
-    if len(meters) == 1:
+    if homes == 1:
         for advice in outcome.advice:
             yield f"{advice.rank}. {outcome.catalogue.items[advice.item].title}. {advice.reason}"
-    yield f"wrote {len(outcome.advice):,} recommendations for {len(meters):,} home{'s' * (len(meters) > 1)}"
+    yield from outcome.notes
+    yield f"wrote {len(outcome.advice):,} recommendations for {homes:,} home{'s' * (homes > 1)}"
 
 
 def _work_out(results: Results, settings: Settings) -> Outcome:
@@ -92,9 +95,7 @@ def _work_out(results: Results, settings: Settings) -> Outcome:
     )
     meters = history.loads.meters
     if not meters:
-        raise TooLittleDataError(
-            "the store has no energy or feedback yet; let `wattlens run` gather some first"
-        )
+        raise WattlensError("the store has no energy or feedback yet; let `wattlens run` gather some first")
 
     listed = Events.adoptions((meter, item) for meter in meters for item in home_of(meter).has)
     ratings = rate(listed + events, meters, catalogue)
@@ -107,14 +108,14 @@ def _work_out(results: Results, settings: Settings) -> Outcome:
     daily_kwh = {name: history.uses[name].kwh_per_year / YEAR_DAYS for name in history.appliances}
     habits = replace(find_habits(history.loads), appliance_kwh=daily_kwh)
 
-    notes, segmentation, offers = ratings.notes(), None, []
+    notes, segmentation = ratings.notes(), None
     addresses = [located.get(meter) or home_of(meter).location for meter in meters]
     try:
-        offers, unmade = find_offers(habits, catalogue, has, ratings.refused, insights.seed)
-        notes += unmade
         segmentation = segment_fleet(history.loads, habits, insights, addresses, _previous_segments(results))
     except TooLittleDataError as error:
         notes.append(str(error))
+    offers, unmade = find_offers(habits, catalogue, has, ratings.refused, insights.seed)
+    notes += unmade
     uses = history.uses | {"always_on": always_on(habits, history.uses, settings.tariff)}
     likeness = {offer.programme: offer.likeness(len(meters)) for offer in offers if not offer.inferred}
     if settings.tariff.periods and _TIME_OF_USE in catalogue.items:

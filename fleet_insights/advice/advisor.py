@@ -14,12 +14,16 @@ from fleet_insights.advice.ratings import LIKED, Ratings, interest, liked
 from fleet_insights.advice.savings import Use, estimate
 from fleet_insights.loads import chunks
 from wattlens.arrays import Bools, Doubles, Ints
+from wattlens.progress import progress
 from wattlens.settings.insights import InsightsSettings
 from wattlens.settings.tariff import TariffSettings
 
 # Each signal runs from 0 to 1. The score is the chance that any of them, times its weight, is right.
 _WEIGHTS = {"saving": 0.95, "peers": 0.6, "own": 0.5, "tree": 0.3, "lookalike": 0.25, "general": 0.15}
-_OUTLAY = {"none": 1.0, "small": 0.9, "large": 0.8, "major": 0.4}
+_SIGNALS = tuple(_WEIGHTS)
+# A measured saving is always the reason given, and a general one is the last resort.
+_WORTH_TELLING = np.array([[{"saving": 1e6, "general": 0.1}.get(name, 1)] for name in _SIGNALS])
+_OUTLAY = {"none": 1.0, "small": 0.9, "large": 0.7, "major": 0.15}  # the share of a saving that counts
 _HALF_WORTH_KWH = 150  # the yearly saving that gives half of the full signal
 _HALF_TRUST_HOMES = 20  # likewise, the homes with a choice on record
 _QUOTABLE_HOMES = 5  # a percentage of fewer says little, and might point at a neighbour
@@ -77,23 +81,27 @@ class Advisor:
 
     def advise(self) -> Iterator[Advice]:
         """Each home's best items, in order. A home gets fewer if fewer are open to it."""
-        for rows in chunks(self._homes.has.shape[0], len(self._items) * 4):
-            stars = self._ratings.stars[rows]
-            worth_kwh = np.full(stars.shape, np.nan)
-            for column, found in self._estimates.items():
-                worth_kwh[:, column] = found.worth_kwh[rows]
-            fit = self._fit(rows, worth_kwh)
-            signals = self._signals(rows, worth_kwh, fit > 0)
-            scores = fit * (1 - np.prod(1 - signals, axis=0))
-            best = np.argsort(-scores, axis=1, kind="stable")[:, : self._top]
-            homes, ranks = np.nonzero(np.take_along_axis(fit, best, axis=1))
-            columns = best[homes, ranks]
-            # A measured saving is always the reason given, and a general one is the last resort.
-            causes = (signals[:, homes, columns] * [[1e6], [1], [1], [1], [1], [0.1]]).argmax(axis=0)
-            links = self._links(stars, homes, columns, causes)
-            picks = (homes + rows.start, ranks + 1, columns, scores[homes, columns], causes, links)
-            for pick in zip(*(values.tolist() for values in picks), strict=True):
-                yield self._explain(*pick)
+        homes = self._homes.has.shape[0]
+        with progress("Advising", homes) as bar:
+            for rows in chunks(homes, len(self._items) * 4):
+                yield from self._advise_some(rows)
+                bar.update(min(rows.stop, homes) - rows.start)
+
+    def _advise_some(self, rows: slice) -> Iterator[Advice]:
+        stars = self._ratings.stars[rows]
+        worth_kwh = np.full(stars.shape, np.nan)
+        for column, found in self._estimates.items():
+            worth_kwh[:, column] = found.worth_kwh[rows]
+        fit = self._fit(rows, worth_kwh)
+        signals = self._signals(rows, worth_kwh, fit > 0)
+        scores = fit * (1 - np.prod(1 - signals, axis=0))
+        best = np.argsort(-scores, axis=1, kind="stable")[:, : self._top]
+        homes, ranks = np.nonzero(np.take_along_axis(fit, best, axis=1))
+        columns = best[homes, ranks]
+        causes = (signals[:, homes, columns] * _WORTH_TELLING).argmax(axis=0)
+        links = self._links(stars, homes, columns, causes)
+        picks = (homes + rows.start, ranks + 1, columns, scores[homes, columns].round(6), causes, links)
+        return map(self._explain, *(values.tolist() for values in picks))
 
     def _fit(self, rows: slice, worth_kwh: Doubles) -> Doubles:
         """0 for an item that a home must not get, and below 1 where a soft dependence is unmet."""
@@ -111,7 +119,7 @@ class Advisor:
         """[signals, homes, items], in the order of the weights and multiplied by them."""
         stars = self._ratings.stars[rows]
         own = interest(stars)
-        worth_kwh = np.fmax(worth_kwh, 0)
+        worth_kwh = self._outlay * np.fmax(worth_kwh, 0)
         by_others = self._choosers > liked(stars).toarray()
         peers = self._model.scores(stars) * (is_open & by_others)
         peers /= np.maximum(peers.sum(axis=1, keepdims=True), 1e-300)
@@ -119,7 +127,7 @@ class Advisor:
         for programme, likeness in self._homes.likeness.items():
             lookalike[:, self._catalogue.columns[programme]] = likeness[rows]
         signals = {
-            "saving": self._outlay * worth_kwh / (worth_kwh + _HALF_WORTH_KWH),
+            "saving": worth_kwh / (worth_kwh + _HALF_WORTH_KWH),
             "peers": np.sqrt(peers) * self._choosing_homes / (self._choosing_homes + _HALF_TRUST_HOMES),
             "own": own.toarray() ** 2,
             "tree": np.minimum((own @ self._related).toarray(), 1),
@@ -130,7 +138,7 @@ class Advisor:
 
     def _links(self, stars: sparse.csr_array, homes: Ints, columns: Ints, causes: Ints) -> Ints:
         """For each pick, the home's own item that points to it most, or -1."""
-        by_tree = causes == list(_WEIGHTS).index("tree")
+        by_tree = causes == _SIGNALS.index("tree")
         picks, own = interest(stars)[homes].nonzero()
         if not len(picks):
             return np.full(len(homes), -1)
@@ -144,7 +152,7 @@ class Advisor:
 
     def _explain(self, home: int, rank: int, column: int, score: float, cause: int, link: int) -> Advice:
         saving_kwh = money = np.nan
-        match list(_WEIGHTS)[cause]:
+        match _SIGNALS[cause]:
             case "saving":
                 found = self._estimates[column]
                 why = found.reason(home, self._tariff)
@@ -160,13 +168,13 @@ class Advisor:
             case _:
                 why = "A general suggestion, not based on your own use."
         reason = f"{why} {self._items[column].advice}".rstrip()
-        return Advice(home, rank, self._names[column], round(score, 6), reason, saving_kwh, money)
+        return Advice(home, rank, self._names[column], score, reason, saving_kwh, money)
 
     def _peers_reason(self, column: int, link: int) -> str:
         homes, among = self._choosers[column], self._choosing_homes
         group = "homes with a choice on record"
         if link >= 0:
             homes, among = self._together[link, column], self._choosers[link]
-            group = f'homes that, like you, chose "{self._items[link].title}"'
+            group = f'homes that chose "{self._items[link].title}", as you did, also'
         share = f"{homes / among:.0%} of the" if homes >= max(_QUOTABLE_HOMES, among / 100) else "Some"
         return f"{share} {group} chose this."

@@ -71,14 +71,14 @@ class Item(Section):
     not_with: tuple[str, ...] = ()
     shown_by: Evidence | None = None
     saving: Saving | None = None
+    compare_by: tuple[str, ...] = Field(FIGURES, min_length=1)  # in finding homes like a programme's adopters
     signature: Mapping[str, float] = {}  # how a programme's adopters differ, for when none is known
 
-    @field_validator("signature")
-    @classmethod
-    def _check_figures(cls, signature: Mapping[str, float]) -> Mapping[str, float]:
-        if set(signature) - set(FIGURES) or not all(signature.values()):
-            raise ValueError(f"takes weights other than 0 for any of {', '.join(FIGURES)}")
-        return signature
+    @model_validator(mode="after")
+    def _check_figures(self) -> Self:
+        if {*self.compare_by, *self.signature} - set(FIGURES):
+            raise ValueError(f"compare_by and signature take any of {', '.join(FIGURES)}")
+        return self
 
 
 class Catalogue(Section):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from fleet_insights.advice.rankers import LOGIT_MAX_ITEMS, RANKERS, Model
+from fleet_insights.advice.rankers import LOGIT_MAX_ITEMS, RANKERS, Model, Rankers
 from fleet_insights.advice.ratings import liked
 from fleet_insights.loads import chunks
 from wattlens.arrays import Ints
@@ -13,7 +13,7 @@ _LEAST_HOMES = 30
 _TOP = 3
 
 
-def hidden_ranks(stars: sparse.csr_array, seed: int) -> dict[str, Ints]:
+def hidden_ranks(stars: sparse.csr_array, seed: int, rankers: Rankers | None = None) -> dict[str, Ints]:
     """Hide one liked item of each home that has two, and find the place from 1 that each ranker gives it."""
     rng = np.random.default_rng(seed)
     chosen = liked(stars)
@@ -21,12 +21,13 @@ def hidden_ranks(stars: sparse.csr_array, seed: int) -> dict[str, Ints]:
     homes = rng.permutation(np.flatnonzero(counts >= 2))[:_MOST_HOMES]
     hidden = chosen.indices[chosen.indptr[homes] + rng.integers(counts[homes])]
     rest = stars - stars * sparse.csr_array((np.ones(len(homes), np.float32), (homes, hidden)), stars.shape)
-    return {name: _places(RANKERS[name](rest), rest[homes], hidden) for name in _rankers_for(stars)}
+    rankers = rankers or _rankers_for(stars)
+    return {name: _places(fit(rest), rest[homes], hidden) for name, fit in rankers.items()}
 
 
 def choose_ranker(stars: sparse.csr_array, seed: int) -> str:
     """The ranker with the most hits in the top 3. The usual one gives way only to a clear lead."""
-    usual = _rankers_for(stars)[0]
+    usual = next(iter(_rankers_for(stars)))
     if (liked(stars).sum(axis=1) >= 2).sum() < _LEAST_HOMES:
         return usual
     hits = {name: places <= _TOP for name, places in hidden_ranks(stars, seed).items()}
@@ -58,8 +59,10 @@ def rating_errors(model: Model, train: sparse.csr_array, test: sparse.csr_array)
     return float(error.mean()) if len(error) else np.nan, len(error) / max(test.nnz, 1)
 
 
-def _rankers_for(stars: sparse.csr_array) -> list[str]:
-    return [name for name in RANKERS if name != "logit" or stars.shape[1] <= LOGIT_MAX_ITEMS]
+def _rankers_for(stars: sparse.csr_array) -> Rankers:
+    return {
+        name: fit for name, fit in RANKERS.items() if name != "logit" or stars.shape[1] <= LOGIT_MAX_ITEMS
+    }
 
 
 def _places(model: Model, stars: sparse.csr_array, hidden: Ints) -> Ints:

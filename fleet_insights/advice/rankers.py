@@ -1,6 +1,6 @@
 """Collaborative rankers. Each is a matrix of weights from the items that a home liked to the others."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -85,7 +85,8 @@ def logit(stars: sparse.csr_array) -> Model:
     return Model(weights[:-1], weights[-1], in_logs=True)
 
 
-RANKERS: dict[str, Callable[[sparse.csr_array], Model]] = {
+Rankers = Mapping[str, Callable[[sparse.csr_array], Model]]
+RANKERS: Rankers = {
     "logit": logit,
     "ease": ease,
     "ar-item-cf": ar_item_cf,

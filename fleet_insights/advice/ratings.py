@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from fleet_insights.advice.catalogue import Catalogue
-from wattlens.arrays import Bools
+from wattlens.arrays import Doubles
 from wattlens.feedback import Action, FeedbackError, parse_action
 from wattlens.tables.options import TableOptions
 from wattlens.tables.table import listing, read_table
@@ -77,33 +76,36 @@ def read_events(path: Path, options: TableOptions) -> Events:
 
 
 def rate(events: Events, meters: Sequence[str], catalogue: Catalogue) -> Ratings:
-    """A dismissal decides the rating; or else the latest given one; or else the strongest action."""
+    """The latest rating given, or else the strongest action. A dismissal overrides all but an adoption."""
     by_spelling = {_plain(name): column for name, column in catalogue.columns.items()}
-    columns = {
+    column_of = {
         item: catalogue.columns.get(item, by_spelling.get(_plain(item), -1)) for item in set(events.items)
     }
-    frame = pd.DataFrame(
-        {
-            "row": pd.Index(meters).get_indexer(pd.Index(events.meters)),
-            "column": np.array([columns[item] for item in events.items], np.int64),
-            "implied": np.array([_IMPLIED.get(action, np.nan) for action in events.actions]),
-            "given": np.array(events.ratings, float),
-        }
-    ).query("row >= 0 and column >= 0")
-    pairs = frame.groupby(["row", "column"], as_index=False).agg(
-        strongest=("implied", "max"), weakest=("implied", "min"), given=("given", "last")
-    )
-    stars = pairs["given"].fillna(pairs["strongest"]).mask(pairs["weakest"] == _IMPLIED["dismissed"], 1.0)
+    row_of = {meter: row for row, meter in enumerate(meters)}
+    rows = np.array([row_of.get(meter, -1) for meter in events.meters], np.int64)
+    columns = np.array([column_of[item] for item in events.items], np.int64)
+    known = (rows >= 0) & (columns >= 0)
+    shape = (len(meters), len(catalogue.items))
+    cells, cell_of = np.unique((rows * shape[1] + columns)[known], return_inverse=True)
 
-    def matrix(values: "pd.Series[float] | pd.Series[bool]") -> sparse.csr_array:
-        numbers = values.to_numpy(np.float32, na_value=0)
-        kept: Bools = numbers > 0
-        where = (pairs["row"].to_numpy()[kept], pairs["column"].to_numpy()[kept])
-        return sparse.csr_array((numbers[kept], where), (len(meters), len(catalogue.items)))
+    def largest(values: Doubles) -> Doubles:
+        """Of each cell's events; 0 if it has only NaN."""
+        found = np.zeros(len(cells))
+        np.fmax.at(found, cell_of, values[known])
+        return found
 
-    adopted = matrix(pairs["strongest"] == _IMPLIED["adopted"])
-    unknown = sorted(item for item, column in columns.items() if column < 0)
-    return Ratings(matrix(stars), adopted, matrix(stars <= _DISLIKED), unknown)
+    def matrix(values: Doubles) -> sparse.csr_array:
+        kept = values > 0
+        return sparse.csr_array((values[kept].astype(np.float32), np.divmod(cells[kept], shape[1])), shape)
+
+    implied = np.array([_IMPLIED.get(action, np.nan) for action in events.actions])
+    given = np.array([np.nan, *events.ratings])
+    latest = given[largest(np.arange(1.0, len(given)) * ~np.isnan(given[1:])).astype(int)]
+    adopted, dismissed = (largest(1.0 * (implied == _IMPLIED[name])) for name in ("adopted", "dismissed"))
+    stars = np.where(np.isnan(latest), largest(implied), latest)
+    stars[dismissed > adopted] = _IMPLIED["dismissed"]
+    unknown = sorted(item for item, column in column_of.items() if column < 0)
+    return Ratings(matrix(stars), matrix(adopted), matrix(1.0 * (stars <= _DISLIKED)), unknown)
 
 
 def interest(stars: sparse.csr_array) -> sparse.csr_array:

@@ -6,14 +6,16 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
+from fleet_insights.seeding import spaced_centres
 from wattlens.arrays import Doubles, Ints
 
-MAX_STEPS = 150
+FIREFLIES = 12
+_MAX_STEPS = 150
+_WARM_UP_STEPS = 6
 _THRESHOLD = 1e-5
 _ATTRACTION = 1.0  # beta_0
 _ABSORPTION = 1.0  # gamma
 _STEP = 0.05  # alpha
-_FIREFLIES = 12
 _PATIENCE = 5  # steps without a gain; one alone proves nothing in a random search
 _SAMPLE = 2000
 
@@ -35,29 +37,36 @@ def firefly_kmeans(points: Doubles, count: int, seed: int = 0) -> Clusters:
     """Clusters of weighed points: `count` of them, or as many as there are distinct points."""
     rng = np.random.default_rng(seed)
     sample = points[rng.permutation(len(points))[:_SAMPLE]]
-    search = firefly_search(sample, min(count, len(np.unique(sample, axis=0))), rng)
+    count = min(count, len(np.unique(sample, axis=0)))
+    # From bare random points, the swarm gathers round whichever firefly happens to start brightest.
+    starts = [kmeans(sample, spaced_centres(sample, count, rng), _WARM_UP_STEPS) for _ in range(FIREFLIES)]
+    search = firefly_search(sample, np.stack([start.centres for start in starts]), rng)
     found = kmeans(points, search.centres)
-    return replace(found, steps=search.steps + found.steps)
+    return replace(found, steps=sum(run.steps for run in (*starts, search, found)))
 
 
-def kmeans(points: Doubles, centres: Doubles) -> Clusters:
+def kmeans(points: Doubles, centres: Doubles, max_steps: int = _MAX_STEPS) -> Clusters:
     found = _assign(points, centres)
-    for step in range(1, MAX_STEPS + 1):
+    for step in range(1, max_steps + 1):
         before, found = found, replace(_assign(points, _cluster_means(points, found)), steps=step)
         if before.objective <= found.objective * (1 + _THRESHOLD):
             break
     return found
 
 
-def firefly_search(points: Doubles, count: int, rng: np.random.Generator, improved: bool = True) -> Clusters:
-    """The brightest firefly seen. Without `improved`, the plain search that the paper compares with."""
-    swarm = points[np.stack([rng.choice(len(points), count, replace=False) for _ in range(_FIREFLIES)])]
+def firefly_search(
+    points: Doubles, swarm: Doubles, rng: np.random.Generator, improved: bool = True
+) -> Clusters:
+    """The brightest firefly seen, from a swarm of [fireflies, centres, features].
+
+    Without `improved`, this is the plain search that the paper compares with.
+    """
     history = [_assign(points, swarm[0])]
-    for step in range(1, MAX_STEPS + 1):
+    for step in range(1, _MAX_STEPS + 1):
         # The squared distances less the points' own lengths, which are the same for every firefly.
         centres = swarm.reshape(-1, swarm.shape[2])
         squared = -2 * centres @ points.T + (centres**2).sum(axis=1, keepdims=True)
-        swarm = swarm[squared.reshape(_FIREFLIES, count, -1).min(axis=1).sum(axis=1).argsort()]
+        swarm = swarm[squared.reshape(*swarm.shape[:2], -1).min(axis=1).sum(axis=1).argsort()]
         brightest = _assign(points, swarm[0])
         best = min(history[-1], brightest, key=lambda clusters: clusters.objective)
         history.append(best)

@@ -10,7 +10,9 @@ from fleet_insights.offers.firefly import firefly_kmeans, weigh
 from wattlens.arrays import Bools, Doubles, Ints
 
 _ADOPTER_GROUPS, _ADOPTERS_A_GROUP = 3, 25
-_PROSPECT_GROUPS, _PROSPECTS_A_GROUP = 8, 6
+_PROSPECT_GROUPS, _PROSPECTS_A_GROUP = 8, 4
+_LEANING_SHARE = 1 / 3  # of all the weight
+_SHRINKAGE = 0.3
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,24 @@ def guess_adopters(features: Doubles, signature: Doubles, seed: int = 0) -> Bool
     return np.asarray(halves.labels == (halves.centres @ np.sign(signature)).argmax())
 
 
-def find_lookalikes(features: Doubles, adopted: Bools, weights: Doubles, seed: int = 0) -> Lookalikes:
-    points = weigh(features, weights)
+def with_leaning(features: Doubles, adopted: Bools) -> Doubles:
+    """Weighed points, with one more feature: each home's rank by Fisher's discriminant, adopters on top.
+
+    Distance alone favours the commonest homes, since they lie near some group of anything.
+    """
+    gap = features[adopted].mean(axis=0) - features[~adopted].mean(axis=0)
+    scatter = np.cov(features.T) + _SHRINKAGE * np.eye(len(gap))
+    scores = features @ np.linalg.solve(scatter, gap)
+    ranks = np.where(adopted, 1, np.searchsorted(np.sort(scores), scores) / len(scores))
+    weights = relevance(features, adopted)
+    return weigh(
+        np.column_stack([features, ranks * np.sqrt(12)]),  # even ranks then have a variance of 1
+        np.append(weights / weights.sum() * (1 - _LEANING_SHARE), _LEANING_SHARE),
+    )
+
+
+def find_lookalikes(points: Doubles, adopted: Bools, seed: int = 0) -> Lookalikes:
+    """The paper's second layer and its ranking, over weighed points."""
     adopters = _groups(
         points, adopted, min(_ADOPTER_GROUPS, max(adopted.sum() // _ADOPTERS_A_GROUP, 1)), seed
     )

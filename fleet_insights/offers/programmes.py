@@ -8,7 +8,7 @@ from scipy import sparse
 
 from fleet_insights.advice.catalogue import Catalogue
 from fleet_insights.habits import FIGURES, Habits
-from fleet_insights.offers.lookalikes import find_lookalikes, guess_adopters, relevance, standardise
+from fleet_insights.offers.lookalikes import find_lookalikes, guess_adopters, standardise, with_leaning
 from fleet_insights.portraits import Portrait, draw_portraits
 from wattlens.arrays import Doubles, Ints
 
@@ -57,7 +57,9 @@ def find_offers(
     habits: Habits, catalogue: Catalogue, has: sparse.csr_array, refused: sparse.csr_array, seed: int
 ) -> tuple[list[Offer], list[str]]:
     """The offers that can be made, and a note on those that cannot. Homes that refused one are left out."""
-    usable = np.flatnonzero(habits.comparable())
+    usable = np.flatnonzero(habits.comparable)
+    if len(usable) < 2 * _LEAST_HOMES:
+        return [], []
     standard = standardise(np.column_stack([habits.figures[name][usable] for name in FIGURES]))
     offers, unmade = [], []
     for column, (name, item) in enumerate(catalogue.items.items()):
@@ -73,7 +75,8 @@ def find_offers(
         if min(adopted.sum(), (~adopted).sum()) < _LEAST_HOMES:
             unmade.append(f"{name} ({adopted.sum()} of {len(adopted)} have it)")
             continue
-        found = find_lookalikes(features, adopted, relevance(features, adopted), seed)
+        compared = np.isin(FIGURES, item.compare_by)
+        found = find_lookalikes(with_leaning(features[:, compared], adopted), adopted, seed)
         adopters = {f"adopters-{at}": rows[group] for at, group in enumerate(found.adopters, 1)}
         prospects = {f"prospects-{at}": rows[group.rows] for at, group in enumerate(found.prospects, 1)}
         portraits = draw_portraits(habits, adopters | prospects)
@@ -82,5 +85,5 @@ def find_offers(
             nearest = list(adopters)[group.nearest]
             cohorts.append(Cohort(label, prospects[label], portraits[label], rank, group.distance, nearest))
         offers.append(Offer(name, item.title, inferred, cohorts))
-    note = f"an offer needs {_LEAST_HOMES} homes known to have the programme and {_LEAST_HOMES} without, so none for "
-    return offers, [note + ", ".join(unmade)] if unmade else []
+    need = f"an offer needs {_LEAST_HOMES} homes known to have the programme and {_LEAST_HOMES} without"
+    return offers, [f"{need}, so none for {', '.join(unmade)}"] if unmade else []

@@ -1,6 +1,6 @@
 """A load kept in blocks of customers on Dask workers. Only the factors travel."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -27,9 +27,10 @@ class DaskLoad:
         count = len(workers) * int(np.ceil(rows.nbytes / _BLOCK_BYTES / len(workers)))
         self._client = client
         self._cuts = np.linspace(0, len(rows), count + 1).astype(int)[1:-1]
+        self._holders = [workers[index % len(workers)] for index in range(count)]
         self._blocks = [
-            client.scatter(block, workers=[workers[index % len(workers)]], hash=False)
-            for index, block in enumerate(np.split(rows, self._cuts))
+            client.scatter(block, workers=[holder], hash=False)
+            for holder, block in zip(self._holders, np.split(rows, self._cuts), strict=True)
         ]
         self.shape = (rows.shape[0], rows.shape[1])
         self.squared_norm = LocalLoad(rows).squared_norm
@@ -42,9 +43,16 @@ class DaskLoad:
         total: Floats = np.sum(self._products(np.split(usage, self._cuts, axis=1), self._blocks), axis=0)
         return total
 
-    def _products(self, lefts: object, rights: object) -> list[Floats]:
-        """Dask runs each product where its block is. Workers need NumPy, and not wattlens."""
-        return list(self._client.gather(self._client.map(np.matmul, lefts, rights, pure=False)))
+    def _products(self, lefts: Sequence[object], rights: Sequence[object]) -> list[Floats]:
+        """Each product runs where its block is, or an idle worker would fetch the block to take the task.
+
+        Workers need NumPy, and not wattlens.
+        """
+        products = [
+            self._client.submit(np.matmul, left, right, workers=[holder], pure=False)
+            for left, right, holder in zip(lefts, rights, self._holders, strict=True)
+        ]
+        return list(self._client.gather(products))
 
 
 @contextmanager

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fleet_insights.habits import Habits
-from fleet_insights.loads import Loads, TooLittleDataError, unit_rows
+from fleet_insights.habits import MIN_DAYS, Habits
+from fleet_insights.loads import Loads, unit_rows
 from fleet_insights.portraits import Portrait, draw_portraits
 from fleet_insights.segments.cosine_kmeans import SAMPLE, cosine_kmeans, settle
 from fleet_insights.segments.factorise import Factors, Load, LocalLoad, Penalty, factorise, random_start
@@ -16,18 +16,24 @@ from fleet_insights.segments.geography import Address, Geography
 from fleet_insights.segments.identity import keep_ids
 from fleet_insights.segments.quality import cluster_sums, h_index, spread
 from wattlens.arrays import Floats, Ints
+from wattlens.errors import WattlensError
 from wattlens.progress import progress
 from wattlens.settings.insights import InsightsSettings
 
 _RIDGE = 1e-3
-_PULLS = (3.0, 1.5, 1.0, 0.7, 0.5, 0.35, 0.25, 0.15)
-_MOST_EXTRA_SPREAD = 0.075  # what geography may cost, of the spread without it ...
+_PULLS = (3.0, 2.0, 1.5, 1.2, 1.0, 0.85, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.15)
+_MOST_EXTRA_SPREAD = 0.08  # what geography may cost, of the spread without it ...
 _MOST_LOST_FIT = 0.3  # ... and of the variance that the segments explain without it
 _MOST_SEGMENTS = 10
+_METERS_A_SEGMENT = 3  # at the least, on average
 _LEAST_GAIN = 0.04  # splitting noise in 30 factors gains about 0.03
 _HEAD_START = 0.05
 _NO_SPREAD = 1e-3  # curves this close are the same to any user
 _INERTIA = 1.02  # earlier segments stay unless new ones are this much tighter
+
+
+class TooLittleDataError(WattlensError):
+    """Segments cannot be made yet. The rest of a refresh goes on."""
 
 
 @dataclass(frozen=True)
@@ -55,9 +61,12 @@ def segment_fleet(
     previous: Mapping[str, int],
 ) -> Segmentation:
     """Segment the meters; `addresses` may be blank, and `previous` holds the ids that meters last had."""
-    usable = habits.comparable()
-    if (settings.segments or 0) > usable.sum():
-        raise TooLittleDataError(f"{settings.segments} segments cannot be made of {usable.sum()} meters")
+    usable, least = habits.comparable, settings.segments or 2 * _METERS_A_SEGMENT
+    if usable.sum() < least:
+        raise TooLittleDataError(
+            f"too few meters or days for segments: they need {least} meters "
+            f"with {MIN_DAYS} days of load each, and have {usable.sum()} (of {len(usable):,} in all)"
+        )
     geography = Geography.of([addresses[row] for row in np.flatnonzero(usable)], settings.level_weights)
     earlier = np.array([previous.get(meter, 0) for meter in loads.meters])[usable]
     curves = loads.unit_curves(usable)
@@ -87,7 +96,8 @@ def find_clusters(
         return labels, 0.0
 
     affordable = _budget(curves, labels)
-    pulls = [settings.geography] if settings.geography else _PULLS
+    # A small fleet's clusters jump about from one pull to the next, and its fits are cheap.
+    pulls = [settings.geography] if settings.geography else _PULLS[:: 1 if len(curves) <= SAMPLE else 2]
     with progress("Weighing geography", len(pulls)) as bar:
         for pull in pulls:
             points = usage_coordinates(refit_with_geography(load, plain, geography, pull))
@@ -143,7 +153,7 @@ def _choose_count(points: Floats, earlier_count: int, seed: int) -> int:
             np.log(variance) + (_LEAST_GAIN + 1 / size) * count - _HEAD_START * (count == earlier_count)
         )
 
-    return min(range(2, min(_MOST_SEGMENTS, size // 3) + 1), key=cost)
+    return min(range(2, min(_MOST_SEGMENTS, size // _METERS_A_SEGMENT) + 1), key=cost)
 
 
 def _clusterings(points: Floats, count: int, earlier: Ints, seed: int) -> list[Ints]:

@@ -96,7 +96,7 @@ def test_other_homes_choices_lift_an_item_and_are_quoted():
     others += [(home, "computer_sleep", "adopted") for home in range(40, 90)]
     first = advise([(0, "pan_lids", "adopted"), *others], ranker="auto")["light_sensors"]
     assert first.rank == 1
-    assert first.reason.startswith('98% of the homes that, like you, chose "Cook with lids on" chose this.')
+    assert first.reason.startswith('98% of the homes that chose "Cook with lids on", as you did, also')
 
 
 @given(
@@ -158,6 +158,7 @@ def test_importance_rises_with_successors(tmp_path):
         ("a = {title='A', colour='red'}", r"items\.a\.colour"),
         ("a = {title='A', links=['javascript:alert(1)']}", r"items\.a\.links"),
         ("a = {title='A', signature={height=1}}", "any of daily_kwh"),
+        ("a = {title='A', compare_by=['height']}", "any of daily_kwh"),
         ("a = {title='A', saving={use='mains', reason='$5', assumptions=''}}", "for a dollar sign"),
         ("'a b' = {title='A'}", "the id 'a b'"),
         ("a = ", "is not a TOML catalogue"),

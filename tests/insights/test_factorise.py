@@ -1,3 +1,4 @@
+import socket
 from itertools import islice, pairwise
 
 import numpy as np
@@ -130,8 +131,8 @@ def test_two_dask_workers_hold_the_load_and_give_the_one_process_result(cluster)
 
 
 def test_a_scheduler_that_has_gone_is_named(monkeypatch):
-    with LocalCluster(n_workers=0, processes=True, host="127.0.0.1", dashboard_address="127.0.0.1:0") as gone:
-        address = gone.scheduler_address
     monkeypatch.setattr(dask_load, "_PATIENCE_S", 0.3)
-    with pytest.raises(WattlensError, match="cannot reach the Dask scheduler"):
-        segments_of(peaked_w(12), scheduler=address)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))  # held, so that nothing else can answer on it
+        with pytest.raises(WattlensError, match="cannot reach the Dask scheduler"):
+            segments_of(peaked_w(12), scheduler=f"tcp://127.0.0.1:{deaf.getsockname()[1]}")

@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
 
+from benchmarks.offer_study import held_out, swiss_features
 from fleet_insights.advice.catalogue import Catalogue, Item, load_catalogue
 from fleet_insights.advice.ratings import Events, rate
 from fleet_insights.habits import find_habits
 from fleet_insights.offers.firefly import firefly_kmeans, firefly_search, weigh
-from fleet_insights.offers.lookalikes import find_lookalikes, relevance, standardise
+from fleet_insights.offers.lookalikes import find_lookalikes, standardise, with_leaning
 from fleet_insights.offers.programmes import find_offers
+from fleet_insights.seeding import random_centres
 from tests.insights.fleets import as_loads, names, peaked_w
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -24,9 +26,9 @@ def test_firefly_kmeans_finds_the_planted_centres(seed):
 
 def test_the_search_alone_improves_on_its_starting_points():
     points = np.random.default_rng(1).normal(size=(200, 6)) / np.sqrt(6)
-    found = firefly_search(points, 4, np.random.default_rng(0))
     rng = np.random.default_rng(0)
-    starts = [points[rng.choice(200, 4, replace=False)] for _ in range(12)]
+    starts = np.stack([random_centres(points, 4, rng) for _ in range(12)])
+    found = firefly_search(points, starts, rng)
     best_start = min(((points[:, None] - start) ** 2).sum(axis=2).min(axis=1).mean() for start in starts)
     assert found.objective < 0.9 * best_start
 
@@ -47,15 +49,30 @@ def test_standardising_ignores_scale_outliers_and_gaps():
 
 def test_hidden_adopters_are_the_first_prospects():
     features, adopted = standardise(BLOBS), np.arange(120) < 15
-    found = find_lookalikes(features, adopted, relevance(features, adopted))
+    found = find_lookalikes(with_leaning(features, adopted), adopted)
     in_order = np.concatenate([group.rows for group in found.prospects])
     assert sorted(in_order) == list(range(15, 120))
     assert sorted(in_order[:15]) == list(range(15, 30))
 
 
-def offers_for(events, catalogue):
+def test_the_homes_that_lean_furthest_the_adopters_way_come_first():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(900, 4))
+    adopted = rng.random(900) < 0.5 / (1 + np.exp(-features[:, 0]))
+    best, *_, worst = find_lookalikes(with_leaning(features, adopted), adopted).prospects
+    assert features[best.rows, 0].mean() > 0.7
+    assert features[worst.rows, 0].mean() < -0.7
+
+
+def test_real_heat_pumps_held_out_are_reached_sooner_than_by_chance(shared):
+    figures, heating = swiss_features()
+    adopted = heating.str.contains("heat pump", na=False).to_numpy()
+    assert held_out(standardise(figures), adopted, seeds=4)[:, 1].mean() > 0.62
+
+
+def offers_for(events, catalogue, power_w=None):
     ratings = rate(events, names(60), catalogue)
-    habits = find_habits(as_loads(peaked_w(60)))
+    habits = find_habits(as_loads(peaked_w(60) if power_w is None else power_w))
     offers, notes = find_offers(habits, catalogue, ratings.adopted, ratings.refused, 0)
     return {offer.programme: offer for offer in offers}, notes
 
@@ -73,6 +90,18 @@ def test_an_offer_goes_to_homes_like_its_adopters_but_not_to_one_that_refused():
     assert best.portrait.name.startswith("night peak")
     assert [cohort.distance for cohort in rest] == sorted(cohort.distance for cohort in rest)
     assert not any(58 in cohort.rows for cohort in offers["heat_pump"].cohorts)
+
+
+def test_solar_is_not_offered_for_the_midday_hole_that_panels_make():
+    hours, power_w = np.arange(168) % 24, peaked_w(60, kinds=1)
+    power_w[:35] += 400  # large homes, of which the first 15 have panels
+    power_w[np.ix_(np.r_[:15, 35:60], (hours >= 9) & (hours < 17))] *= 0.5
+    power_w[:15, (hours >= 9) & (hours < 17)] *= 0.5
+    offers, _ = offers_for(
+        Events.adoptions((meter, "solar") for meter in names(15)), load_catalogue(), power_w
+    )
+    in_order = np.concatenate([cohort.rows for cohort in offers["solar"].cohorts if cohort.nearest])
+    assert sorted(in_order[:20]) == list(range(15, 35))
 
 
 def test_without_a_list_a_signature_finds_the_adopters_or_the_offer_is_skipped():

@@ -67,6 +67,7 @@ def test_the_ranker_is_chosen_by_measurement(monkeypatch):
         ([("rated", 5), ("adopted", None), ("rated", 3), ("viewed", None)], 3, 1, 0),
         ([("rated", 2)], 2, 0, 1),
         ([("dismissed", None), ("rated", 5)], 1, 0, 1),
+        ([("adopted", None), ("dismissed", None)], 5, 1, 0),
     ],
 )
 def test_actions_become_one_rating(history, rating, adopted, refused):

@@ -2,8 +2,10 @@ import subprocess
 
 import numpy as np
 import pytest
+from paho.mqtt import publish
 
 from fleet_insights.refresh import refresh_store
+from tests.agent.running import METERS, RunningAgent
 from tests.cli import WATTLENS, wattlens, write_settings
 from tests.insights.fleets import START_S, energy_points, names, peaked_w
 from tests.servers import InfluxDB, wait_until
@@ -88,7 +90,8 @@ def test_a_lone_home_gets_advice_from_its_own_appliances(tmp_path):
     entry = '[[meters]]\ntopic = "meters/{meter}/reading"\nhas = ["led_lighting"]\n'
     settings = fill(write_settings(tmp_path, TARIFF + entry), energy_points("home", [200] * 48, fridge=69.7))
     told = refresh_store(settings)
-    assert "need 10 meters with 3 days of load each; 0 of the 1 here" in told
+    assert "need 6 meters with 3 days of load each, and have 0 (of 1 in all)" in told
+    assert "read 2.0 days of energy, up to 2026-01-07 00:00" in told
     assert (
         "1. Replace the fridge. Your fridge uses 610 kWh a year; a current model would save about 400" in told
     )
@@ -97,6 +100,25 @@ def test_a_lone_home_gets_advice_from_its_own_appliances(tmp_path):
     assert advice["standby_hunt"]["saving_kwh_per_year"] == pytest.approx(0.3 * (130.3 * 8.76 - 400), abs=1)
     assert "led_lighting" not in advice
     assert segments(settings) == {}
+
+
+def test_a_reversed_clamp_is_not_taken_for_solar(tmp_path):
+    settings = fill(write_settings(tmp_path, "[insights]\ntop = 50"), energy_points("home", [-400] * 168))
+    refresh_store(settings)
+    assert not {"solar", "home_battery", "use_own_solar"} & advice_for(settings, "home").keys()
+
+
+def test_feedback_sent_to_the_agent_changes_the_next_list(tmp_path, mosquitto):
+    path = write_settings(tmp_path, METERS, mosquitto)
+    settings = fill(path, energy_points("home", [200] * 48, fridge=70))
+    refresh_store(settings)
+    assert "fridge_replace" in advice_for(settings, "home")
+    with RunningAgent(path) as agent, open_results(settings) as results:
+        payload = '{"item": "fridge_replace", "action": "dismissed"}'
+        publish.single("wattlens/feedback/home", payload, 1, hostname="127.0.0.1", port=mosquitto.port)
+        agent.wait_until(lambda: results.span("feedback"))
+        refresh_store(settings)
+    assert "fridge_replace" not in advice_for(settings, "home")
 
 
 def test_a_time_of_use_tariff_prices_each_appliance_when_it_runs(tmp_path):

@@ -3,8 +3,8 @@ import pytest
 from sklearn.metrics import adjusted_mutual_info_score as agreement
 
 from fleet_insights.habits import find_habits
-from fleet_insights.loads import TooLittleDataError
 from fleet_insights.segments.identity import keep_ids
+from fleet_insights.segments.segmenter import TooLittleDataError
 from tests.insights.fleets import as_loads, names, peaked_w, segments_of
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -32,6 +32,28 @@ def test_names_and_portraits_describe_the_load():
 def test_like_segments_still_get_different_names():
     found = segments_of(peaked_w(40, kinds=1), segments=6)
     assert len({portrait.name for portrait in found.portraits.values()}) == 6
+
+
+def test_twins_are_named_for_what_sets_them_apart():
+    power_w = peaked_w(20, kinds=1, noise=0.05)
+    power_w[1::2] = np.roll(power_w[0::2], 1, axis=1)
+    assert segments_of(power_w, segments=2).names[:2] == [
+        "evening peak, typical use, highest at 19:00",
+        "evening peak, typical use, highest at 20:00",
+    ]
+
+
+def test_one_wild_reading_does_not_become_its_segments_curve():
+    power_w = peaked_w(30)
+    power_w[0, 19] = 1e8
+    found = segments_of(power_w, segments=3)
+    assert found.ids[0] == found.ids[3]
+    assert found.portraits[found.ids[0]].curve_w[19] == pytest.approx(power_w[3::3, 19::24].mean(), rel=1e-4)
+
+
+@pytest.mark.parametrize(("homes", "segments"), [(2, 2), (4, 2), (6, None)])
+def test_a_handful_of_meters_is_enough(homes, segments):
+    assert agreement(np.arange(homes) % 2, segments_of(peaked_w(homes, 2), segments=segments).ids) == 1
 
 
 @pytest.mark.parametrize(("homes", "scale"), [(80, 1), (80, 1e4), (2000, 1e-3)])
@@ -95,9 +117,9 @@ def test_daily_readings_give_segments_without_a_daily_curve():
 @pytest.mark.parametrize(
     ("homes", "days", "segments", "message"),
     [
-        (9, 7, None, "9 of the 9"),
-        (20, 2, None, "0 of the 20"),
-        (12, 7, 13, "13 segments cannot be made of 12"),
+        (5, 7, None, "need 6 meters .* have 5 "),
+        (20, 2, None, r"have 0 \(of 20"),
+        (12, 7, 13, "need 13 meters .* have 12 "),
     ],
 )
 def test_too_little_data_is_explained(homes, days, segments, message):
