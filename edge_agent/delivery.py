@@ -6,7 +6,9 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
+from edge_agent.throttle import Throttle
 from wattlens.results import Point
 from wattlens.settings.influxdb import InfluxSettings
 from wattlens.stores import LocalStore
@@ -22,9 +24,9 @@ _FIRST_PAUSE_S, _LONGEST_PAUSE_S, _LONGEST_RETRY_AFTER_S = 0.5, 30.0, 3600.0
 _ROWS_PER_150_LINES = {"energy": 100, "points": 50, "power": 1, "refused": 5}
 _FEWEST_LINES = 2400
 _LINE_FAULTS = (400, 413, 422)
+_SIZE_FAULTS = (0, 408, 413, 504)  # a slow link or a strict proxy may take a smaller batch
 _DROPPED = re.compile(r"dropped=(\d+)")
 _EXPIRED = re.compile(r"(beyond|outside) retention policy")
-_LOG_EVERY_S = 60
 
 
 @dataclass
@@ -51,7 +53,8 @@ class Delivery:
         self._seen: set[str] = set()
         self._pauses: defaultdict[str, _Pause] = defaultdict(_Pause)
         self._retry_after_s = 0.0
-        self._logged_s: dict[str, float] = {}
+        self._most_lines = MAX_LINES
+        self._throttle = Throttle()
         self.refused_lines = self.failed_requests = 0
 
     def add_live(self, points: Sequence[Point]) -> None:
@@ -81,14 +84,17 @@ class Delivery:
         """Send the live values, then one batch of what matters most. False if no batch went."""
         self._take_arrivals()
         for name, waiting in self._live.items():
-            if waiting and self._may_send(name) and self._send(name, list(waiting)) is not None:
-                waiting.clear()
+            newest = list(islice(reversed(waiting), self._most_lines)) if self._may_send(name) else []
+            if newest and self._send(name, newest) is not None:
+                for _ in newest:
+                    waiting.pop()
         for table in filter(self._may_send, _ROWS_PER_150_LINES):
             last_id, lines = self._next_batch(table)
             if last_id > self._cursors[table] and (refused := self._send(table, lines)) is not None:
                 self._unsettled_rows += last_id - self._cursors[table]
                 self._cursors[table] = last_id
                 self._set_aside += refused
+                self._most_lines = min(self._most_lines * 5 // 4, MAX_LINES)
                 return True
         return False
 
@@ -121,7 +127,7 @@ class Delivery:
     def _next_batch(self, table: str) -> tuple[int, list[str]]:
         # A fleet needs large batches to keep up, and a single home needs small ones to stay small.
         meters = self._store.value("SELECT max(key) FROM meters") or 0
-        batch_lines = min(_FEWEST_LINES + 150 * meters, MAX_LINES)
+        batch_lines = min(_FEWEST_LINES + 150 * meters, self._most_lines)
         cursor, limit = self._cursors[table], batch_lines // 150 * _ROWS_PER_150_LINES[table]
         if table == "points":
             last_id, points = self._store.points_after(cursor, limit)
@@ -154,14 +160,16 @@ class Delivery:
             pause.length_s = min(max(2 * pause.length_s, _FIRST_PAUSE_S), _LONGEST_PAUSE_S)
             pause.until_s = self._clock() + pause.length_s
             self._retry_after_s = self._clock() + min(error.retry_after_s, _LONGEST_RETRY_AFTER_S)
-            self._warn("failure", f"{error}. Results wait on disk.")
+            self._throttle.warn("failure", "%s. Results wait on disk.", error)
             return None
         if pause.length_s:
             _log.info("InfluxDB takes writes again")
             pause.length_s = 0
         if refused:
             self.refused_lines += len(refused)
-            self._warn("refusal", f"InfluxDB refused {len(refused)} lines, now set aside: {refused[0][1]}")
+            self._throttle.warn(
+                "refusal", "InfluxDB refused %d lines, now set aside: %s", len(refused), refused[0][1]
+            )
         return refused
 
     def _sift(self, database: str, lines: list[str], is_whole: bool = False) -> list[tuple[str, str]]:
@@ -169,13 +177,17 @@ class Delivery:
         try:
             self.influx.send(database, lines)
         except InfluxError as error:
+            if error.status in _SIZE_FAULTS and len(lines) > 150:
+                self._most_lines = max(len(lines) // 2, 150)
             if error.status not in _LINE_FAULTS or (is_whole and self._refuses_everything(error.status)):
                 raise
             found = _DROPPED.search(error.reason)
             dropped = int(found[1]) if found else 0
             if dropped and _EXPIRED.search(error.reason):  # the rest are stored, and these never can be
                 self.refused_lines += dropped
-                self._warn("expiry", f"{dropped} points were older than InfluxDB's {database} keeps")
+                self._throttle.warn(
+                    "expiry", "%d points were older than InfluxDB's %s keeps", dropped, database
+                )
                 return []
             if len(lines) in (1, dropped):
                 return [(line, error.reason) for line in lines]
@@ -190,8 +202,3 @@ class Delivery:
         except InfluxError as error:
             return error.status == status
         return False
-
-    def _warn(self, kind: str, message: str) -> None:
-        if self._clock() >= self._logged_s.get(kind, -_LOG_EVERY_S) + _LOG_EVERY_S:
-            self._logged_s[kind] = self._clock()
-            _log.warning("%s", message)

@@ -3,7 +3,6 @@
 A running agent holds the meter in memory too, so it is asked, through a file, to do the erasing itself.
 """
 
-import os
 import secrets
 import time
 from collections.abc import Callable
@@ -12,23 +11,21 @@ from pathlib import Path
 
 from edge_agent.journal import Journal
 from wattlens.errors import WattlensError
-from wattlens.settings import Settings
 from wattlens.stores import LocalStore, StoreError, lock_state
 
 _WAIT_S = 120
 
 
-def erase_locally(settings: Settings, meter: str) -> int:
+def erase_locally(store: LocalStore, meter: str) -> int:
     """Erase the meter's rows and journal entries, and count them."""
-    state_dir = settings.state_dir
+    state_dir = store.path.parent
     request = state_dir / f"{secrets.token_hex(8)}.forget"
     answer, draft = request.with_suffix(".forgotten"), request.with_suffix(".draft")
-    with LocalStore(state_dir) as store, ExitStack() as cleanup:
+    with ExitStack() as cleanup:
         for path in (draft, request, answer):
             cleanup.callback(path.unlink, missing_ok=True)
         draft.touch(0o600)
         draft.write_text(meter, "utf-8")
-        _give_to_owner(state_dir, [draft])
         draft.replace(request)
         deadline_s = time.monotonic() + _WAIT_S
         while request.exists():
@@ -40,9 +37,7 @@ def erase_locally(settings: Settings, meter: str) -> int:
                 except StoreError:
                     time.sleep(0.1)
                     continue
-                journal = Journal(state_dir)
-                serve_requests(state_dir, lambda name: journal.erase(name) + store.forget(name))  # noqa: B023
-                _give_to_owner(state_dir, journal.files())
+                serve_requests(state_dir, lambda name: Journal(state_dir).erase(name) + store.forget(name))
         return int(answer.read_text())
 
 
@@ -55,11 +50,3 @@ def serve_requests(state_dir: Path, erase: Callable[[str], int]) -> None:
             answer.touch(0o600)
             answer.write_text(str(count))
             request.unlink()
-
-
-def _give_to_owner(state_dir: Path, paths: list[Path]) -> None:
-    """Under sudo, new files would otherwise be closed to the agent."""
-    if os.geteuid() == 0:
-        owner = state_dir.stat()
-        for path in paths:
-            os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)

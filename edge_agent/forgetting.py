@@ -1,6 +1,9 @@
 """Erases a home from every place that holds it, and says where that failed."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from edge_agent.erasure import erase_locally
 from edge_agent.home_assistant import withdraw
@@ -8,7 +11,7 @@ from wattlens.errors import WattlensError
 from wattlens.settings import Settings
 from wattlens.settings.influxdb import InfluxSettings
 from wattlens.settings.meters import METER_ID_RULE, is_meter_id
-from wattlens.stores import LocalStore
+from wattlens.stores import LocalStore, StoreError, has_store
 from wattlens.stores.influx import InfluxStore
 from wattlens.stores.local import FILE_NAME
 
@@ -18,7 +21,7 @@ def forget_everywhere(settings: Settings, meter: str, say: Callable[[str], None]
     if not is_meter_id(meter):
         raise WattlensError(f"a meter id is {METER_ID_RULE}")
     # The gateway goes first, or its outbox could put back what InfluxDB has just deleted.
-    places = {"Gateway": lambda: _from_gateway(settings, meter)}
+    places = {"Gateway": lambda: _from_gateway(settings.state_dir, meter)}
     if influxdb := settings.influxdb:
         places["InfluxDB"] = lambda: _from_influxdb(influxdb, meter)
     if settings.home_assistant.enabled:
@@ -27,20 +30,36 @@ def forget_everywhere(settings: Settings, meter: str, say: Callable[[str], None]
     for place, erase in places.items():
         try:
             say(f"{place}: {erase()}")
-        except WattlensError as error:
+        except (WattlensError, OSError) as error:
             faults.append(f"\n  {place}: {error}")
     if faults:
         raise WattlensError(f"some of {meter}'s data is not erased:{''.join(faults)}")
     say(f"If {meter} goes on publishing, it is recorded again as a new meter.")
 
 
-def _from_gateway(settings: Settings, meter: str) -> str:
-    if not (settings.state_dir / FILE_NAME).exists():
-        return f"there is no store in {settings.state_dir}"
-    rows = erase_locally(settings, meter)
-    with LocalStore(settings.state_dir) as store:
-        store.scrub()
+def _from_gateway(state_dir: Path, meter: str) -> str:
+    if not has_store(state_dir):
+        return f"there is no store in {state_dir}"
+    with _as_owner_of(state_dir / FILE_NAME), LocalStore(state_dir) as store:
+        rows = erase_locally(store, meter)
+        try:
+            store.scrub()
+        except StoreError as error:
+            raise StoreError(f"the rows are deleted, but traces may be left in the file: {error}") from None
     return f"erased {meter}" if rows else f"the store had no rows of {meter}"
+
+
+@contextmanager
+def _as_owner_of(path: Path) -> Iterator[None]:
+    """Under sudo, new files would otherwise be closed to the agent."""
+    if os.geteuid() != 0:
+        yield
+        return
+    os.seteuid(path.stat().st_uid)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
 
 
 def _from_influxdb(settings: InfluxSettings, meter: str) -> str:

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING, Self
 
+from edge_agent.throttle import Throttle
 from wattlens.results import Point
 from wattlens.settings import Settings
-from wattlens.stores import LocalStore, StoreError, retention
+from wattlens.stores import LocalStore, StoreBusyError, StoreError, retention
 
 if TYPE_CHECKING:
     from edge_agent.delivery import Delivery
@@ -23,7 +24,6 @@ _BOUND_EVERY_S = 2
 _TIDY_EVERY_S = 600
 _LOG_EVERY_S = 60
 _DRAIN_S = 5
-_SHED_TO = 0.99  # of the bound, so that a full store is not at work on every new row
 
 
 class Outbox:
@@ -48,6 +48,7 @@ class Outbox:
         self._stop_by_s: float | None = None
         self._thread = threading.Thread(target=self._run, name="outbox", daemon=True)
         self._next_bound_s = self._next_tidy_s = self._next_log_s = 0.0
+        self._throttle = Throttle()
         self._unlogged: Counter[str] = Counter()
         self._dropped_rows = self._used_bytes = self._waiting_rows = 0
 
@@ -88,36 +89,46 @@ class Outbox:
         }
 
     def _run(self) -> None:
-        with self._opened, self._store.explaining_errors():
-            if self._delivery:
-                with suppress(StoreError):  # the first write will say what is wrong
-                    for database in self._delivery.influx.databases:
-                        self._delivery.influx.create_database(database)
-            while self._stop_by_s is None:
-                self._wake.clear()
-                with self._working:
-                    busy = self._delivery and self._delivery.send_some()
-                    self._look_after_store()
-                if self._stop_by_s is None:
-                    self._wake.wait(_BREATH_S if busy else _POLL_S)
-            if self._delivery:
-                self._delivery.hurry()
-                while time.monotonic() < self._stop_by_s and self._delivery.send_some():
-                    pass
-            self._next_bound_s = self._next_tidy_s = self._next_log_s = 0
-            self._look_after_store()
+        try:
+            with self._opened, self._store.explaining_errors():
+                self._work()
+        except StoreError as error:
+            _log.error("%s", error)
+
+    def _work(self) -> None:
+        if self._delivery:
+            with suppress(StoreError):  # the first write will say what is wrong
+                for database in self._delivery.influx.databases:
+                    self._delivery.influx.create_database(database)
+        while self._stop_by_s is None:
+            self._wake.clear()
+            with self._working:
+                busy = self._delivery and self._delivery.send_some()
+                self._look_after_store()
+            if self._stop_by_s is None:
+                self._wake.wait(_BREATH_S if busy else _POLL_S)
+        if self._delivery:
+            self._delivery.hurry()
+            while time.monotonic() < self._stop_by_s and self._delivery.send_some():
+                pass
+        self._next_bound_s = self._next_tidy_s = self._next_log_s = 0
+        self._look_after_store()
 
     def _look_after_store(self) -> None:
-        now_s = time.monotonic()
+        now_s, limits = time.monotonic(), self._settings.storage
         if now_s < self._next_bound_s:
             return
         self._next_bound_s = now_s + _BOUND_EVERY_S
-        bound_bytes = retention.bound_bytes(self._store, self._settings.storage)
-        # The agent holds the lock, or the disk is full, which the agent reports: try again next time.
-        with suppress(StoreError):
-            self._tidy(now_s, is_urgent=retention.used_bytes(self._store) > bound_bytes)
-            if retention.used_bytes(self._store) > bound_bytes:
-                retention.shed(self._store, _SHED_TO * bound_bytes, self._unlogged)
+        bound_bytes = retention.bound_bytes(self._store, limits)
+        try:
+            with self._store.explaining_errors():
+                self._tidy(now_s, is_urgent=retention.used_bytes(self._store) > bound_bytes)
+                retention.shed(self._store, limits, self._unlogged)
+                retention.release(self._store, limits)
+        except StoreBusyError:
+            pass  # the agent comes first
+        except StoreError as error:
+            self._throttle.warn("tidy", "cannot tidy the local store: %s", error)
         self._used_bytes = retention.used_bytes(self._store)
         self._waiting_rows = self._delivery.waiting_rows() if self._delivery else 0
         if now_s >= self._next_log_s and (self._unlogged or self._used_bytes > 1.1 * bound_bytes):

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import ssl
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -10,8 +11,11 @@ from urllib.parse import parse_qsl, urlsplit
 
 
 @contextmanager
-def stub_server():
-    """`server.answer(request)` gives a status, or (status, body) or (status, body, headers)."""
+def stub_server(tls=None):
+    """`server.answer(request)` gives a status, or (status, body) or (status, body, headers).
+
+    With `tls`, from `make_certificates`, it demands a client certificate.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -41,7 +45,12 @@ def stub_server():
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.url, server.requests = f"http://127.0.0.1:{server.server_port}", []
+        if tls:
+            context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=tls.ca)
+            context.load_cert_chain(tls.server_cert, tls.server_key)
+            context.verify_mode = ssl.CERT_REQUIRED
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+        server.url, server.requests = f"http{'s' * bool(tls)}://127.0.0.1:{server.server_port}", []
         server.answer = lambda _: 204
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:

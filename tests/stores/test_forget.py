@@ -1,8 +1,16 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from edge_agent.forgetting import forget_everywhere
 from tests.cli import wattlens, write_settings
 from tests.stores.intervals import intervals
 from tests.stores.stub import stub_server
+from wattlens.errors import WattlensError
 from wattlens.results import METER_MEASUREMENTS, Point
-from wattlens.settings import load_settings
+from wattlens.settings import Settings, load_settings
 from wattlens.stores import LocalStore, open_results
 
 
@@ -25,7 +33,28 @@ def test_one_home_goes_from_the_gateway_and_both_databases(tmp_path, influxdb, d
         said = wattlens("forget", "flat 1", "--config", config).stdout
         assert "Gateway: erased flat 1\nInfluxDB: erased cycle, energy, " in said
         assert meters_in(local) == meters_in(remote) == {("flat 10",)}
-    assert "InfluxDB: it had no points of flat 1" in wattlens("forget", "flat 1", "--config", config).stdout
+    for name in (database, f"{database}_detail"):
+        assert {row["value"] for row in influxdb.query(name, "SHOW TAG VALUES WITH KEY = meter")} == {
+            "flat 10"
+        }
+    said = []
+    forget_everywhere(load_settings(config), "flat 1", said.append)
+    assert said[:2] == ["Gateway: the store had no rows of flat 1", "InfluxDB: it had no points of flat 1"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_under_sudo_the_files_stay_the_agents():
+    with tempfile.TemporaryDirectory() as name:
+        with LocalStore(folder := Path(name)) as local:
+            fill(local)
+        for path in (folder, *folder.iterdir()):
+            os.chown(path, 12345, 12345)
+        forget_everywhere(Settings(state_dir=folder), "flat 1", print)
+        assert {path.name: path.stat().st_uid for path in folder.iterdir()} == {
+            "wattlens.db": 12345,
+            "agent.lock": 12345,
+        }
+    assert os.geteuid() == 0
 
 
 def test_it_says_what_the_server_would_not_erase(tmp_path):
@@ -47,5 +76,5 @@ def test_it_says_what_the_server_would_not_erase(tmp_path):
 
 
 def test_an_empty_id_erases_nothing(tmp_path):
-    done = wattlens("forget", "", "--config", write_settings(tmp_path), check=False)
-    assert "a meter id is" in done.stderr
+    with pytest.raises(WattlensError, match="a meter id is"):
+        forget_everywhere(Settings(state_dir=tmp_path), "", print)

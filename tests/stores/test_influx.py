@@ -59,6 +59,16 @@ def test_tls_is_verified_and_credentials_and_rights_are_explained(tmp_path):
             assert "hunter2" not in str(raised.value)
 
 
+def test_a_client_certificate_is_presented(tmp_path):
+    tls, point = make_certificates(tmp_path), Point("agent", 1000, {}, {"meters": 1})
+    with stub_server(tls) as server:
+        with connect(server.url, ca_file=tls.ca) as store, pytest.raises(StoreError):
+            store.write([point])
+        with connect(server.url, ca_file=tls.ca, cert_file=tls.client_cert, key_file=tls.client_key) as store:
+            store.write([point])
+    assert len(server.requests) == 1
+
+
 def test_a_token_is_sent_as_the_basic_password():
     with stub_server() as server, connect(server.url, token="abc==") as store:
         store.write([Point("agent", 1000, {}, {"meters": 1})])

@@ -25,6 +25,10 @@ def store(tmp_path):
         yield opened
 
 
+def at_most(size_bytes):
+    return StorageSettings.model_construct(max_mb=size_bytes / 1e6)
+
+
 @given(
     arrays(np.float32, (3, 150), elements=st.floats(0, 1e4, width=32), fill=st.just(0)),
     arrays(bool, 150),
@@ -150,12 +154,12 @@ def test_past_the_bound_the_oldest_detail_goes_first_and_records_last(store):
     dropped = Counter()
 
     bound_bytes = retention.used_bytes(store) - 300_000
-    retention.shed(store, bound_bytes, dropped)
+    retention.shed(store, at_most(bound_bytes), dropped)
     assert list(dropped) == ["power"]
-    assert bound_bytes - 30_000 < retention.used_bytes(store) <= bound_bytes
+    assert bound_bytes - 50_000 < retention.used_bytes(store) <= bound_bytes
     assert store.span("power") == (START_MS + dropped["power"] * 900_000, START_MS + 3000 * 900_000 - 6000)
 
-    retention.shed(store, 0, dropped)
+    retention.shed(store, at_most(0), dropped)
     assert list(dropped.items()) == [
         *(("power", 3000), ("cycle", 1500)),
         *(("energy", 2000), ("theft", 500), ("feedback", 500)),
@@ -166,6 +170,27 @@ def test_the_bound_shrinks_with_the_disk_but_not_to_nothing(store, monkeypatch):
     for free_bytes, bound_bytes in ((1e12, 4e9), (1e9, 968e6), (0, 64e6)):
         monkeypatch.setattr("shutil.disk_usage", lambda _, free=free_bytes: SimpleNamespace(free=free))
         assert retention.bound_bytes(store, StorageSettings()) == pytest.approx(bound_bytes, rel=0.001)
+
+
+def test_a_disk_that_something_else_fills_gets_the_details_space_but_never_the_records(store, monkeypatch):
+    store.add_intervals(intervals(count=3000))
+    store.connection.execute("PRAGMA wal_checkpoint")
+    before_bytes, dropped = store.path.stat().st_size, Counter()
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=0))
+    monkeypatch.setattr(retention, "_MODEST_BYTES", 1000)
+
+    retention.shed(store, StorageSettings(), dropped)
+    retention.release(store, StorageSettings())
+
+    assert (dropped, len(store.read("energy"))) == ({"power": 3000}, 3000)
+    assert store.path.stat().st_size == retention.used_bytes(store) < before_bytes / 3
+
+
+def test_a_damaged_block_costs_only_its_own_slots(store, caplog):
+    store.add_intervals(intervals(count=3))
+    store.connection.execute("UPDATE power SET data = substr(data, 1, 40) WHERE id = 2")
+    assert len(store.read("power")) == 300
+    assert "is damaged, and was skipped" in caplog.text
 
 
 def test_a_forgotten_meter_leaves_no_trace_in_the_files(store):

@@ -133,6 +133,17 @@ def test_a_batch_that_is_too_large_is_halved(store, stub):
     assert stub.delivery.refused_lines == 0
 
 
+def test_a_link_too_slow_for_a_whole_batch_still_drains(store, stub):
+    stored = set()
+    stub.answer = lambda request: 504 if len(request.lines) > 400 else stored.update(request.lines) or 204
+    store.add_intervals(intervals(count=20))
+    stub.delivery.add_live([live("a", time_ms) for time_ms in range(1000)])
+    for stub.clock.now_s in range(0, 900, 30):
+        drain(stub.delivery)
+    assert len(stored) == 20 * 151 + 1000 + 1
+    assert (stub.delivery.waiting_rows(), stub.delivery.refused_lines) == (0, 0)
+
+
 @pytest.mark.parametrize(
     "answer",
     [
@@ -162,7 +173,7 @@ def test_pauses_double_up_to_30_s_and_the_log_stays_short(store, stub, caplog):
         stub.clock.now_s = tick / 2
         stub.delivery.send_some()
     assert tried_s == [0, 0.5, 1.5, 3.5, 7.5, 15.5, 31.5, 61.5, 91.5]
-    assert len(caplog.records) == 2
+    assert len(caplog.records) == 1
 
 
 def test_retry_after_holds_back_everything(store, stub):

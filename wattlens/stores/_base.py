@@ -16,6 +16,10 @@ class StoreFullError(StoreError):
     """The disk is full. The transaction was rolled back, and may be tried again."""
 
 
+class StoreBusyError(StoreError):
+    """Another writer held the store for too long. Nothing was changed."""
+
+
 class Results(ABC):
     """The measurements, wherever they are kept."""
 

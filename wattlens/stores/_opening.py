@@ -17,9 +17,17 @@ def open_results(settings: Settings, *, create: bool = False) -> Results:
         from wattlens.stores.influx import InfluxStore  # the client costs 18 MB, so only when it is used
 
         return InfluxStore(settings.influxdb)
-    if not create and not (settings.state_dir / FILE_NAME).exists():
+    if not create and not has_store(settings.state_dir):
         raise StoreError(f"there are no results in {settings.state_dir} yet; `wattlens run` makes them")
     return LocalStore(settings.state_dir)
+
+
+def has_store(state_dir: Path) -> bool:
+    """A folder that this user may not look into counts as having one: opening it then says what is wrong."""
+    try:
+        return (state_dir / FILE_NAME).exists()
+    except PermissionError:
+        return True
 
 
 @contextmanager

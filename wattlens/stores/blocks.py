@@ -1,5 +1,6 @@
 """Packs each meter's 15-minute interval into two small blobs, one for `energy` and one for `power`."""
 
+import logging
 import zlib
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -9,6 +10,8 @@ import numpy as np
 
 from wattlens.arrays import Doubles, Ints
 from wattlens.results import INTERVAL_S, Intervals, Rows
+
+_log = logging.getLogger(__name__)
 
 BLOCK_MEASUREMENTS = ("energy", "power")
 Block = tuple[str, int, str, bytes]
@@ -38,7 +41,7 @@ def pack(
 
 def unpack(measurement: str, blocks: Sequence[Block]) -> Iterator[Rows]:
     """The blocks' rows. After `meter` comes a field that every row has."""
-    for layout, run in groupby(blocks, itemgetter(2)):
+    for layout, run in groupby(blocks if measurement == "energy" else _inflate(blocks), itemgetter(2)):
         meters, start_s, _, data = zip(*run, strict=True)
         step_s, *appliances = layout.split(" ")
         offsets_s = np.arange(0, INTERVAL_S, int(step_s))
@@ -102,8 +105,17 @@ def _to_deciwatts(power_w: Doubles) -> Ints:
     return values
 
 
+def _inflate(blocks: Sequence[Block]) -> Iterator[Block]:
+    """A block that a worn card has damaged costs its 15 minutes, and must not hold up those behind it."""
+    for meter, start_s, layout, data in blocks:
+        try:
+            yield meter, start_s, layout, zlib.decompress(data)
+        except zlib.error:
+            _log.warning("the stored power of %s from %d s is damaged, and was skipped", meter, start_s)
+
+
 def _unpack_power(data: Sequence[bytes], appliances: list[str]) -> dict[str, Doubles]:
-    planes = np.frombuffer(b"".join(map(zlib.decompress, data)), np.uint8)
+    planes = np.frombuffer(b"".join(data), np.uint8)
     planes = planes.reshape(len(data), 1 + len(appliances), 4, -1)
     zigzag = np.ascontiguousarray(planes.transpose(1, 0, 3, 2)).view("<u4")[..., 0]
     steps = ((zigzag >> 1) ^ -(zigzag & 1)).view(np.int32)

@@ -1,6 +1,7 @@
 """The SQLite store in the state folder: the results' home, or with InfluxDB their waiting room."""
 
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ import numpy as np
 
 from wattlens.results import END_MS, INTERVAL_S, Intervals, Point, Rows
 from wattlens.settings import Settings
-from wattlens.stores._base import Results, StoreError, StoreFullError
+from wattlens.stores._base import Results, StoreBusyError, StoreError, StoreFullError
 from wattlens.stores.blocks import BLOCK_MEASUREMENTS, Block, pack, unpack
 
 FILE_NAME = "wattlens.db"
@@ -46,7 +47,8 @@ def open_private(path: Path) -> int:
             path.parent.chmod(0o700)
         return os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     except OSError as error:
-        raise StoreError(f"cannot use state_dir {path.parent}: {error.strerror}") from None
+        hint = "; run this as the agent's user, or set another" if isinstance(error, PermissionError) else ""
+        raise StoreError(f"cannot use state_dir {path.parent}: {error.strerror}{hint}") from None
 
 
 class LocalStore(Results):
@@ -75,6 +77,7 @@ class LocalStore(Results):
 
     def _prepare(self) -> None:
         if self.value("PRAGMA user_version") == 0:
+            self.connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
             self.connection.execute("PRAGMA journal_mode = WAL")
             with self.transaction():
                 if self.value("PRAGMA user_version") == 0:  # another process may have been first
@@ -111,6 +114,10 @@ class LocalStore(Results):
             match getattr(error, "sqlite_errorcode", 0) & 0xFF:
                 case sqlite3.SQLITE_FULL:
                     raise StoreFullError(f"the disk that holds {self.path} is full") from error
+                case sqlite3.SQLITE_BUSY:
+                    raise StoreBusyError(f"another program is writing to {self.path}") from error
+                case sqlite3.SQLITE_IOERR if not shutil.disk_usage(self.path.parent).free:
+                    raise StoreFullError(f"the disk that holds {self.path} is full") from error
                 case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
                     raise StoreError(
                         f"{self.path} is damaged ({error}); restore it or move it away"
@@ -137,7 +144,7 @@ class LocalStore(Results):
             connection.executemany(
                 """INSERT INTO meters (meter, newest_s) VALUES (?, ?)
                 ON CONFLICT (meter) DO UPDATE SET newest_s = max(newest_s, excluded.newest_s)""",
-                dict(zip(intervals.meters, intervals.start_s.tolist(), strict=True)).items(),
+                zip(intervals.meters, intervals.start_s.tolist(), strict=True),
             )
             for table, blocks in packed.items():
                 layouts = {(block[2],) for block in blocks}
@@ -234,9 +241,8 @@ class LocalStore(Results):
             return set()
         if meter is None:
             return {self.value(f"SELECT {end}(start_s) FROM {table}") for end in ("min", "max")} - {None}
-        return set(self._select_blocks("min(at_s), max(at_s)", table, 0, END_MS, meter).fetchall()[0]) - {
-            None
-        }
+        (ends_s,) = self._select_blocks("min(at_s), max(at_s)", table, 0, END_MS, meter).fetchall()
+        return set(ends_s) - {None}
 
     def blocks_after(self, table: str, after_id: int, limit: int) -> tuple[int, list[Block]]:
         """The next blocks in the order of their writing, and the id of the last."""

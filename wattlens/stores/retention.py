@@ -11,11 +11,13 @@ from wattlens.stores.local import LocalStore
 _DAY_S = 86_400
 _ROWS_AT_ONCE = 10_000  # the agent waits while they are deleted
 
-_FIRST_TO_GO = ("power", "power_live", "agent", "refused", "cycle")
-_LAST_TO_GO = ("energy", "feeder", "theft", "feedback")
-_ALWAYS_KEPT_ROWS = 1_000  # of the last to go: dropping these would free next to nothing
-_SPARE_BYTES = 32_000_000  # room for SQLite's log, and for the rest of the system
+_DETAIL = ("power", "power_live", "agent", "refused", "cycle")
+_RECORDS = ("energy", "feeder", "theft", "feedback")
+_ALWAYS_KEPT_RECORDS = 1_000  # of each kind: dropping these would free next to nothing
+_SHED_TO = 0.99  # of the bound, so that a full store is not at work on every new row
+_SPARE_BYTES = 32_000_000  # room for SQLite's log, the journal and the rest of the system
 _MODEST_BYTES = 64_000_000  # a store this small is not what filled the disk
+_PAGES_AT_ONCE = 1_000
 
 
 def expire(store: LocalStore, limits: StorageSettings, now_s: float) -> int:
@@ -56,25 +58,49 @@ def used_bytes(store: LocalStore) -> int:
 
 def bound_bytes(store: LocalStore, limits: StorageSettings) -> float:
     """`storage.max_mb`, or less if the disk would be full before that."""
-    file_bytes = int(store.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"))
-    room_bytes = file_bytes + shutil.disk_usage(store.path.parent).free - _SPARE_BYTES
+    room_bytes = store.path.stat().st_size + shutil.disk_usage(store.path.parent).free - _SPARE_BYTES
     return min(limits.max_mb * 1e6, max(room_bytes, _MODEST_BYTES))
 
 
-def shed(store: LocalStore, max_bytes: float, dropped: Counter[str]) -> None:
-    """Drop the least valuable rows, oldest first, until the store fits. Adds their count to `dropped`."""
-    for name in (*_FIRST_TO_GO, *_LAST_TO_GO):
-        if name in (*BLOCK_MEASUREMENTS, "refused"):
-            table, which, order = name, "", "id"
-        else:
-            table, which, order = "points", f"WHERE measurement = '{name}'", "time_ms"
-        kept_rows = _ALWAYS_KEPT_ROWS if name in _LAST_TO_GO else 0
-        count = f"SELECT count(*) FROM (SELECT 1 FROM {table} {which} LIMIT {_ROWS_AT_ONCE + kept_rows})"
-        while (excess_bytes := used_bytes(store) - max_bytes) > 0:
-            limit = int(min(excess_bytes // 1000 + 20, store.value(count) - kept_rows))
-            if limit <= 0:
-                break
-            dropped[name] += _delete(store, table, f"{which} ORDER BY {order}", limit)
+def shed(store: LocalStore, limits: StorageSettings, dropped: Counter[str]) -> None:
+    """Drop the least valuable rows, oldest first, until the store fits. Adds their count to `dropped`.
+
+    Records go only for `storage.max_mb`: another program that fills the disk must not cost years of them.
+    """
+    for names, max_bytes, kept_rows in (
+        (_DETAIL, bound_bytes(store, limits), 0),
+        (_RECORDS, limits.max_mb * 1e6, _ALWAYS_KEPT_RECORDS),
+    ):
+        for name in names:
+            if used_bytes(store) > max_bytes:
+                _shed_oldest(store, name, _SHED_TO * max_bytes, kept_rows, dropped)
+
+
+def release(store: LocalStore, limits: StorageSettings) -> None:
+    """Give some free pages back to the disk, if the file is past its bound or an outage has left it hollow.
+
+    Otherwise they stay for new rows, which costs fewer writes.
+    """
+    file_bytes = int(store.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"))
+    free_bytes, bound = file_bytes - used_bytes(store), bound_bytes(store, limits)
+    is_hollow = free_bytes > max(0.75 * file_bytes, _SPARE_BYTES)
+    if is_hollow or (free_bytes and file_bytes - bound > min(bound / 20, _SPARE_BYTES / 4)):
+        store.connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_AT_ONCE}); PRAGMA wal_checkpoint")
+
+
+def _shed_oldest(
+    store: LocalStore, name: str, max_bytes: float, kept_rows: int, dropped: Counter[str]
+) -> None:
+    if name in (*BLOCK_MEASUREMENTS, "refused"):
+        table, which, order = name, "", "id"
+    else:
+        table, which, order = "points", f"WHERE measurement = '{name}'", "time_ms"
+    count = f"SELECT count(*) FROM (SELECT 1 FROM {table} {which} LIMIT {_ROWS_AT_ONCE + kept_rows})"
+    while (excess_bytes := used_bytes(store) - max_bytes) > 0:
+        limit = int(min(excess_bytes // 1000 + 20, store.value(count) - kept_rows))
+        if limit <= 0:
+            return
+        dropped[name] += _delete(store, table, f"{which} ORDER BY {order}", limit)
 
 
 def _delete(store: LocalStore, table: str, which: str, limit: int = _ROWS_AT_ONCE) -> int:
