@@ -68,6 +68,12 @@ def test_payloads_are_the_json_format():
     assert first == {"timestamp": START.timestamp() * 1000, "power_w": home.mains_w[0]}
 
 
+def test_a_recording_is_cut_before_a_time():
+    home = simulate(days=0.01)
+    start = home.before(home.times_ms[10])
+    assert {len(start.times_ms), len(start.mains_w), len(start.appliance_w["fridge"])} == {10}
+
+
 def test_a_heat_pump_adds_to_mains_and_to_no_appliance():
     plain, heated = simulate(days=6), simulate(days=6, heat_pump_w=1000)
     assert heated.appliance_kwh == plain.appliance_kwh

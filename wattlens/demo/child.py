@@ -5,15 +5,11 @@ import signal
 import subprocess
 import sys
 import threading
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
 from wattlens.cli import main
 from wattlens.errors import WattlensError
-
-_PATIENCE_S = 600
 
 
 class Child:
@@ -39,13 +35,9 @@ class Child:
         with self._process:
             self._process.kill()
 
-    def wait_for(self, what: str, happened: Callable[[], object]) -> None:
-        """Poll until something has happened. Raises if the command ends first, or takes too long."""
-        deadline_s = time.monotonic() + _PATIENCE_S
-        while not happened():
-            if self._process.poll() is not None or time.monotonic() > deadline_s:
-                raise self._failure(f"did not {what}")
-            time.sleep(0.05)
+    @property
+    def is_running(self) -> bool:
+        return self._process.poll() is None
 
     def stop(self) -> None:
         self._process.terminate()
@@ -53,9 +45,9 @@ class Child:
 
     def finish(self) -> None:
         if self._process.wait():
-            raise self._failure("failed")
+            raise self.failure("failed")
 
-    def _failure(self, how: str) -> WattlensError:
+    def failure(self, how: str) -> WattlensError:
         return WattlensError(f"`wattlens {self._command}` {how}. It said:\n{self._log.read_text()[-2000:]}")
 
 

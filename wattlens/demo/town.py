@@ -9,11 +9,17 @@ from wattlens.demo.broker import HOST
 from wattlens.simulation import START, Recording, simulate
 
 SHOWN, TAMPERED, ON_HOLIDAY, FEEDER = "demo-home", "tampered-home", "holiday-home", "mill-lane-feeder"
-DAYS, SHOWN_DAYS, CHANGED_DAYS, UNDER_READING = 42, 7, 12, 0.5
-END = START + timedelta(DAYS)
 GATEWAY = "demo"
-_HOUR_S = 3600
+SHOWN_DAYS = 7
+_DAYS, _CHANGED_DAYS, _UNDER_READING = 38, 10, 0.5
+STORIES = {
+    TAMPERED: f"its meter has read {_UNDER_READING:.0%} low for {_CHANGED_DAYS} days",
+    ON_HOLIDAY: f"nobody has been in for {_CHANGED_DAYS} days",
+}
+# Results trail the readings, so the meters go on a little past the last midnight.
+_HOURLY_TRAIL_DAYS, _FAST_TRAIL_DAYS = 2 / 24, 0.4 / 24
 _HOMES_A_STREET = 6
+_CABLE_LOSS = 0.03
 _STREETS = {  # district and street: the usual home there, and what some of them have said that they own
     ("Northside", "Mill Lane"): ({"household": "commuters"}, ["led_lighting", "smart_plugs"]),
     ("Northside", "Orchard Way"): ({"household": "family", "solar_peak_w": 4000}, ["solar", "led_lighting"]),
@@ -25,10 +31,11 @@ _STREETS = {  # district and street: the usual home there, and what some of them
     ("Riverside", "Wharf Court"): ({"household": "night_storage"}, ["time_of_use", "smart_plugs"]),
 }
 _SETTINGS = """\
+# Simulated homes. `wattlens demo` replaces this file and its state folder each time that it runs.
 state_dir = "state"
 timezone = "Europe/London"
 mqtt = {{ host = "{host}", port = {port}, protocol = "3.1.1" }}
-agent = {{ gateway = "{gateway}", quiet_after_s = 2 }}
+agent = {{ gateway = "{gateway}" }}
 tariff = {{ currency = "£", price_per_kwh = 0.27, export_price_per_kwh = 0.15 }}
 feeders = [{{ meter = "{feeder}", supplies = {supplies} }}]
 
@@ -54,11 +61,11 @@ class Town:
         return text
 
     def messages(self) -> list[tuple[str, bytes]]:
-        """Every topic and payload: the feedback, then the readings in time order."""
+        """Every topic and payload: the feedback, then the readings, with all meters ending together."""
         readings = sorted(
-            (time_ms, f"meters/{meter}/reading", payload)
+            (count / len(recording.times_ms), f"meters/{meter}/reading", payload)
             for meter, recording in self.recordings.items()
-            for time_ms, payload in zip(recording.times_ms.tolist(), recording.payloads(), strict=True)
+            for count, payload in enumerate(recording.payloads())
         )
         feedback = [
             (f"wattlens/feedback/{meter}", json.dumps({"item": item, "action": "adopted"}).encode())
@@ -69,7 +76,7 @@ class Town:
 
 def build_town() -> Town:
     """Streets of hourly meters, and one home whose meter is fast enough to show its appliances."""
-    hourly = partial(simulate, days=DAYS, period_s=_HOUR_S)
+    hourly = partial(simulate, days=_DAYS + _HOURLY_TRAIL_DAYS, period_s=3600)
     recordings, locations, adoptions = {}, {}, []
     for location, (usual, items) in _STREETS.items():
         for number in range(1, _HOMES_A_STREET + 1):
@@ -77,19 +84,21 @@ def build_town() -> Town:
             recordings[meter], locations[meter] = hourly(len(recordings), **usual), location
             adoptions += [(meter, item) for item in items[: 1 + number % 2]]
 
-    street, changed_day = next(iter(_STREETS)), DAYS - CHANGED_DAYS
-    recordings[ON_HOLIDAY] = hourly(101, household="family", away_days=range(changed_day, DAYS))
+    street, changed_day = next(iter(_STREETS)), _DAYS - _CHANGED_DAYS
+    recordings[ON_HOLIDAY] = hourly(101, household="family", away_days=range(changed_day, _DAYS + 1))
     recordings[TAMPERED] = hourly(102, household="family")
     locations |= {ON_HOLIDAY: street, TAMPERED: street}
     on_feeder = [meter for meter in locations if locations[meter] == street]
     delivered_w = sum(recordings[meter].mains_w for meter in on_feeder)
-    recordings[FEEDER] = replace(recordings[TAMPERED], mains_w=delivered_w / 0.97, appliance_w={})
+    recordings[FEEDER] = replace(
+        recordings[TAMPERED], mains_w=delivered_w / (1 - _CABLE_LOSS), appliance_w={}
+    )
     # Only now, so that the feeder has carried what this meter misses.
     recordings[TAMPERED] = hourly(
-        102, household="family", under_reading=UNDER_READING, under_reading_from_day=changed_day
+        102, household="family", under_reading=_UNDER_READING, under_reading_from_day=changed_day
     )
 
-    start = END - timedelta(SHOWN_DAYS)
-    recordings[SHOWN] = simulate(1, household="family", days=SHOWN_DAYS, period_s=12, start=start)
+    start, days = START + timedelta(_DAYS - SHOWN_DAYS), SHOWN_DAYS + _FAST_TRAIL_DAYS
+    recordings[SHOWN] = simulate(1, household="family", days=days, period_s=15, start=start)
     locations[SHOWN] = ("Riverside", "Ferry Street")
     return Town(recordings, locations, adoptions, on_feeder)

@@ -1,4 +1,6 @@
-"""A home's import as parts that stack: each appliance, the rest, and what could not be split."""
+"""A home's import as parts that stack: each appliance, the rest, and what could not be split. Export too."""
+
+from typing import Any
 
 import numpy as np
 
@@ -6,20 +8,25 @@ from wattlens.arrays import Doubles
 from wattlens.colours import APPLIANCE_COLOURS, colour_of
 from wattlens.results import Rows
 
+OTHER, EXPORT = "other", "export"
 UNSPLIT = "mains"  # from readings too slow to show appliances
-_BOTTOM_UP = list(dict.fromkeys([UNSPLIT, "other", "fridge", *reversed(APPLIANCE_COLOURS)]))
+_BOTTOM_UP = list(dict.fromkeys([EXPORT, UNSPLIT, OTHER, "fridge", *reversed(APPLIANCE_COLOURS)]))
+_LABELS = {UNSPLIT: "Not split by appliance", OTHER: "Everything else", EXPORT: "Exported"}
+_COLOURS = {UNSPLIT: "#8DB5B1", EXPORT: "#E3CF4A"}
 
 
 def split(rows: Rows, suffix: str) -> dict[str, Doubles]:
-    """The parts of `energy` or `power` rows. In a home that generates, they can exceed its import."""
+    """The parts that `energy` or `power` rows have. In a home that generates, they can exceed its import."""
     names = {column.removesuffix(suffix) for column in rows.columns if column.endswith(suffix)}
-    parts = {name: rows.numbers(name + suffix) for name in names - {"mains", "export", "other"}}
+    parts = {name: rows.numbers(name + suffix) for name in sorted(names - _LABELS.keys())}
     appliances = np.reshape(list(parts.values()), (len(parts), len(rows)))
-    imported = rows.numbers("mains" + suffix).clip(min=0)
+    mains = rows.numbers("mains" + suffix)
     unsplit = np.isnan(appliances).all(axis=0)
-    parts["other"] = np.where(unsplit, np.nan, imported - np.nansum(appliances, axis=0)).clip(min=0)
-    parts[UNSPLIT] = np.where(unsplit, imported, np.nan)
-    return {name: parts[name] for name in sorted(parts, key=stacking) if not np.isnan(parts[name]).all()}
+    parts[OTHER] = np.where(unsplit, np.nan, mains - np.nansum(appliances, axis=0)).clip(min=0)
+    parts[UNSPLIT] = np.where(unsplit, mains.clip(min=0), np.nan)
+    exported = rows.numbers(EXPORT + suffix) if EXPORT in names else -mains
+    parts[EXPORT] = np.where(exported > 0, exported, np.nan)
+    return {name: values for name, values in parts.items() if not np.isnan(values).all()}
 
 
 def stacking(name: str) -> tuple[int, str]:
@@ -27,9 +34,10 @@ def stacking(name: str) -> tuple[int, str]:
     return _BOTTOM_UP.index(name) if name in _BOTTOM_UP else len(_BOTTOM_UP), name
 
 
-def styled(name: str) -> dict[str, str]:
-    """A part's label and colour."""
-    if name == UNSPLIT:
-        return {"label": "Not split by appliance", "colour": "#8DB5B1"}
-    label = "Everything else" if name == "other" else name.replace("_", " ").capitalize()
-    return {"label": label, "colour": colour_of(name)}
+def styled(name: str) -> dict[str, Any]:
+    """A part's label, its colour, and the side of the axis that it is drawn on."""
+    return {
+        "label": _LABELS.get(name) or name.replace("_", " ").capitalize(),
+        "colour": _COLOURS.get(name) or colour_of(name),
+        "sign": -1 if name == EXPORT else 1,
+    }

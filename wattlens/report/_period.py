@@ -5,11 +5,12 @@ from datetime import date, datetime, time, timedelta, tzinfo
 from typing import Self
 
 from wattlens.settings import Settings
-from wattlens.settings.meters import MeterBook
+
+USUAL_DAYS = 28
 
 
 def zone_of(meter: str, settings: Settings) -> tzinfo:
-    return MeterBook(settings.meters)(meter).zone or settings.timezone
+    return settings.meter(meter).zone or settings.timezone
 
 
 def date_of(time_ms: float, zone: tzinfo) -> date:

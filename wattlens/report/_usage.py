@@ -1,15 +1,16 @@
 """Where the energy and the money went, for one meter or for all."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
 import numpy as np
 
 from wattlens.local_time import DAY_S
-from wattlens.report._parts import UNSPLIT, split, stacking, styled
-from wattlens.report._period import Period
+from wattlens.progress import progress
+from wattlens.report._parts import EXPORT, OTHER, UNSPLIT, split, stacking, styled
+from wattlens.report._period import USUAL_DAYS, Period, zone_of
 from wattlens.results import INTERVAL_S, Rows
 from wattlens.settings import Settings
 from wattlens.settings.tariff import TariffSettings
@@ -17,6 +18,9 @@ from wattlens.stores import Results
 
 ROW_BUDGET = 1_000_000
 _LEAST_DAYS = 2  # the newest is seldom whole
+_WHOLE_DAY = 0.9
+_NOTABLE_SHARE = 0.01
+_DARK_HOURS = 4
 
 
 @dataclass
@@ -24,11 +28,11 @@ class Usage:
     """Totals over a period. Costs are NaN without a tariff."""
 
     period: Period
+    span_ms: tuple[int, int]  # the starts of the first and the last interval in the store
     shortened: bool = False
     import_kwh: float = 0
-    export_kwh: float = 0
-    measured_days: float = 0  # summed over meters
     meters: set[str] = field(default_factory=set)
+    measured: dict[date, float] = field(default_factory=dict)  # days, summed over meters
     split_intervals: Counter[str] = field(default_factory=Counter)  # by meter
     daily_kwh: dict[str, dict[date, float]] = field(default_factory=lambda: defaultdict(dict))  # by part
     costs: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # by part
@@ -39,8 +43,19 @@ class Usage:
         return sum(self.costs.values())
 
     @property
+    def export_kwh(self) -> float:
+        return self._kwh(EXPORT)
+
+    @property
+    def measured_days(self) -> float:
+        return sum(self.measured.values())
+
+    @property
     def coverage(self) -> float:
-        return self.measured_days / len(self.meters) / len(self.period.dates)
+        """The share measured of the period, or of its part that results have reached."""
+        start_ms, end_ms = self.period.bounds_ms
+        length_ms = min(end_ms, self.span_ms[1] + INTERVAL_S * 1000) - max(start_ms, self.span_ms[0])
+        return min(self.measured_days * DAY_S * 1000 / len(self.meters) / length_ms, 1)
 
     @property
     def always_on_w(self) -> float | None:
@@ -48,66 +63,90 @@ class Usage:
 
     @property
     def unsplit_kwh(self) -> float:
-        return sum(self.daily_kwh.get(UNSPLIT, {}).values())
+        """0 if too little to mention."""
+        return self._if_notable(self._kwh(UNSPLIT))
+
+    @property
+    def own_generation_kwh(self) -> float:
+        """What appliances drew beyond the import; 0 if too little to mention."""
+        used_kwh = sum(self._kwh(name) for name in self.daily_kwh if name != EXPORT)
+        return self._if_notable(used_kwh - self.import_kwh)
 
     @property
     def breakdown(self) -> list[dict[str, Any]]:
         """The appliances, largest first, then the rest."""
-        totals = {name: sum(days.values()) for name, days in self.daily_kwh.items() if name != UNSPLIT}
+        totals = {name: self._kwh(name) for name in self.daily_kwh if name not in (UNSPLIT, EXPORT)}
         whole_kwh = sum(totals.values()) or 1
         return [
             styled(name) | {"kwh": totals[name], "share": totals[name] / whole_kwh, "cost": self.costs[name]}
-            for name in sorted(totals, key=lambda name: (name == "other", -totals[name]))
+            for name in sorted(totals, key=lambda name: (name == OTHER, -totals[name], name))
         ]
 
     @property
     def chart(self) -> dict[str, Any]:
-        dates = self.period.dates
+        dates, whole = self.period.dates, _WHOLE_DAY * len(self.meters)
         parts = [
             styled(name) | {"daily_kwh": [self.daily_kwh[name].get(day) for day in dates]}
             for name in sorted(self.daily_kwh, key=stacking)
         ]
-        return {"dates": list(map(str, dates)), "parts": parts}
+        partial = [0 < self.measured.get(day, 0) < whole for day in dates]
+        return {"dates": list(map(str, dates)), "partial": partial, "parts": parts}
 
     def add_day(self, day: Period, rows: Rows, tariff: TariffSettings) -> None:
         import_kwh = np.nan_to_num(rows.numbers("mains_kwh"))
-        self.import_kwh += import_kwh.sum()
-        self.export_kwh += np.nansum(rows.numbers("export_kwh"))
-        self.measured_days += np.nansum(rows.numbers("coverage")) * INTERVAL_S / DAY_S
+        self.import_kwh += float(import_kwh.sum())
+        self.measured[day.first] = float(np.nansum(rows.numbers("coverage"))) * INTERVAL_S / DAY_S
         meters, parts = rows.texts("meter"), split(rows, "_kwh")
         self.meters.update(meters)
-        if "other" in parts:
-            self.split_intervals.update(meters[~np.isnan(parts["other"])])
+        if OTHER in parts:
+            self.split_intervals.update(meters[~np.isnan(parts[OTHER])])
+        for name, kwh in parts.items():
+            self.daily_kwh[name][day.first] = float(np.nansum(kwh))
 
         # The parts share each interval's bill, so what ran on the home's own generation costs nothing.
+        parts.pop(EXPORT, None)
         used_kwh = np.nansum(list(parts.values()), axis=0)
         prices = tariff.prices(rows.time_ms // 1000, day.zone) * import_kwh / np.maximum(used_kwh, 1e-9)
         for name, kwh in parts.items():
-            self.daily_kwh[name][day.first] = float(np.nansum(kwh))
             self.costs[name] += float(np.nan_to_num(kwh) @ prices)
 
-    def note_lowest_hour(self, rows: Rows) -> None:
+    def note_lowest_hour(self, day: Period, rows: Rows) -> None:
         """Take one meter's day. Solar hides the base load, so a day with export counts only until 04:00."""
-        hours = (rows.time_ms - rows.time_ms[0]) // 3_600_000
-        whole = np.bincount(hours, rows.numbers("coverage")) > 3.9
+        hours = (rows.time_ms - day.bounds_ms[0]) // 3_600_000
+        whole = np.bincount(hours, rows.numbers("coverage")) > 0.98 * 3600 / INTERVAL_S
         hourly_w = np.bincount(hours, rows.numbers("mains_kwh"))[whole] * 1000
-        if len(hourly_w) >= 22:
-            self.lowest_hours_w.append(hourly_w[: 4 if np.nansum(rows.numbers("export_kwh")) else None].min())
+        if len(hourly_w) >= _WHOLE_DAY * 24:
+            exported = np.nansum(rows.numbers("export_kwh"))
+            self.lowest_hours_w.append(hourly_w[: _DARK_HOURS if exported else None].min())
+
+    def _kwh(self, part: str) -> float:
+        return sum(self.daily_kwh.get(part, {}).values())
+
+    def _if_notable(self, kwh: float) -> float:
+        return kwh if kwh > _NOTABLE_SHARE * self.import_kwh else 0
 
 
-def read_usage(results: Results, settings: Settings, period: Period, meter: str | None = None) -> Usage:
-    """Add up `energy`, newest day first. A large fleet gets fewer days, which bounds the time taken."""
-    usage, rows_read = Usage(period), 0
+def read_usage(results: Results, settings: Settings, days: int | None, meter: str | None) -> Usage | None:
+    """Add up the newest days of `energy`, if there is any. Without `days`, a large fleet gets fewer."""
+    span_ms = results.span("energy", meter)
+    if span_ms is None:
+        return None
+    zone = settings.timezone if meter is None else zone_of(meter, settings)
+    period = Period.covering(span_ms, zone).newest(days or USUAL_DAYS)
+    usage, rows_read = Usage(period, span_ms), 0
     feeders = {feeder.meter for feeder in settings.feeders} - {meter}  # they would count their homes twice
-    for count, day in enumerate(reversed(period.days())):
-        if rows_read >= ROW_BUDGET and count >= _LEAST_DAYS:
-            return replace(usage, period=period.newest(count), shortened=True)
-        rows = results.read("energy", *day.bounds_ms, meter=meter)
-        rows_read += len(rows)
-        if feeders:
-            rows = rows.take(np.array([name not in feeders for name in rows.texts("meter")], bool))
-        if len(rows):
-            usage.add_day(day, rows, settings.tariff)
-            if meter:
-                usage.note_lowest_hour(rows)
-    return usage
+    with progress("Reading energy", len(period.dates)) as bar:
+        for count, day in enumerate(reversed(period.days())):
+            if days is None and rows_read >= ROW_BUDGET and count >= _LEAST_DAYS:
+                usage.period, usage.shortened = period.newest(count), True
+                break
+            rows = results.read("energy", *day.bounds_ms, meter=meter)
+            rows_read += len(rows)
+            if feeders:
+                rows = rows.take(np.array([name not in feeders for name in rows.texts("meter")], bool))
+            if len(rows):
+                usage.add_day(day, rows, settings.tariff)
+                if meter is not None:
+                    usage.note_lowest_hour(day, rows)
+            bar.update()
+    return usage if usage.meters else None

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, time
+from typing import Self
 
 import numpy as np
 from numpy.random import Generator
@@ -37,6 +38,14 @@ class Recording:
     def appliance_kwh(self) -> dict[str, float]:
         """Each appliance's true total."""
         return {name: float(self._kwh(power_w).sum()) for name, power_w in self.appliance_w.items()}
+
+    def before(self, end_ms: int) -> Self:
+        """The readings up to, but not at, a time."""
+        kept = self.times_ms < end_ms
+        appliance_w = {name: power_w[kept] for name, power_w in self.appliance_w.items()}
+        return replace(
+            self, times_ms=self.times_ms[kept], mains_w=self.mains_w[kept], appliance_w=appliance_w
+        )
 
     def payloads(self) -> Iterator[bytes]:
         """The readings as MQTT payloads in the `json` format."""
@@ -79,9 +88,8 @@ def simulate(
     )
     elapsed_s = np.arange(round(days * DAY_S / period_s)) * float(period_s)
     clock_s = elapsed_s + into_day_s
-    supply = 1 + 0.03 * _wander(
-        weather, clock_s, calendar.size, 2 * HOUR_S
-    )  # power goes with voltage squared
+    # Power goes with the square of the voltage, which wanders by 1.5%.
+    supply = 1 + 0.03 * _wander(weather, clock_s, calendar.size, 2 * HOUR_S)
     jitter = min(1, math.sqrt(MINUTE_S / period_s))
 
     power_w = {}
