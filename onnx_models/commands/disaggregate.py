@@ -33,4 +33,5 @@ def disaggregate(
     names = ["_".join(name.lower().split()) for name in (appliances or "").split(",") if name.strip()]
     present = network.present(names or None)
     series = read_power(source, table, step)
-    typer.echo(write_appliances(network, series, table.zone, present, out))
+    summary = write_appliances(network, series, table.zone, present, out)
+    typer.echo("\n".join([*series.notes, str(summary)]))

@@ -48,7 +48,7 @@ def write_appliances(
     stretches = series.on_grid()
     fast = np.concatenate([each.gets_appliances[~np.isnan(each.mains_w)] for each in stretches])
     slots, slow_slots = len(fast), int(np.count_nonzero(~fast))
-    if slow_slots == slots or (series.period_s > 90 and series.offline_ms is None):
+    if slow_slots == slots or series.period_s > 90:
         raise WattlensError(
             f"the readings are {series.period_s:g} s apart, and appliances need one every 60 s or faster. "
             "`wattlens theft` and `wattlens segment` can use slower readings"

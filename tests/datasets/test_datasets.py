@@ -10,6 +10,7 @@ import pytest
 
 from trainer.datasets import parse_patterns, read_homes, read_traces
 from wattlens.errors import WattlensError
+from wattlens.tables.options import TableOptions
 from wattlens.tables.writer import write_table
 
 APPLIANCES = {"kettle": (), "fridge": ("refrigerator", "freezer"), "washing_machine": ("washer_dryer",)}
@@ -44,7 +45,8 @@ def write_nilmtk(path, meters, appliances, powers_w):
         building.attrs["metadata"] = pickled({"elec_meters": meters, "appliances": appliances})
         for number, power_w in zip(meters, powers_w, strict=True):
             rows = np.zeros(len(TIMES_S), [("index", "i8"), ("values_block_0", "f4", 2)])
-            rows["index"], rows["values_block_0"] = TIMES_S * 10**9, [9999, power_w]
+            rows["index"], rows["values_block_0"] = TIMES_S * 10**9, 9999
+            rows["values_block_0"][:, 1] = power_w
             table = building.create_dataset(f"elec/meter{number}/table", data=rows, **hdf5plugin.Blosc())
             table.attrs["index_kind"] = np.bytes_(b"datetime64")
             table.attrs["values_block_0_kind"] = pickled([("power", "apparent"), ("power", "active")])
@@ -119,6 +121,45 @@ def test_a_plain_table_is_read_as_people_save_it(tmp_path):
     assert list(home.other_w) == ["TV"]
 
 
+def test_a_plug_s_energy_is_not_added_to_its_power_nor_its_total_taken_for_power(tmp_path):
+    columns = {"timestamp": TIMES_S, "mains": [300] * 100, "fridge_kwh": 40 + np.arange(100) / 1000}
+    write_table(tmp_path / "a.csv", columns | {"fridge_w": [80] * 100, "kettle": ["2 kW"] * 100})
+    assert levels(homes(tmp_path)[0].appliance_w) == {"kettle": {2000}, "fridge": {80}}
+    write_table(tmp_path / "a.csv", columns)
+    with pytest.raises(WattlensError, match="'fridge_kwh' only rises"):
+        homes(tmp_path)
+
+
+def test_a_refit_file_under_another_name_is_refused(tmp_path):
+    write_table(tmp_path / "a.csv", {"Unix": TIMES_S, "Aggregate": [300] * 100, "Appliance1": [80] * 100})
+    with pytest.raises(WattlensError, match=r"House_2\.csv"):
+        homes(tmp_path)
+
+
+def test_home_assistant_s_history_of_plugs_is_a_home(tmp_path):
+    rows = [("sensor.house_power", 300 + at % 7, at) for at in TIMES_S]
+    rows += [("sensor.kettle_plug_power", w, START_S + at) for at, w in ((0, 0), (300, 2000), (360, 0))]
+    rows += [
+        ("sensor.shelly_7", 80, START_S),
+        ("sensor.kettle_energy", 12, START_S),
+        ("light.hall", "on", START_S),
+    ]
+    write_table(
+        tmp_path / "history.csv",
+        {
+            name: [str(row[at]) for row in rows]
+            for at, name in enumerate(("entity_id", "state", "last_changed"))
+        },
+    )
+    with pytest.raises(WattlensError, match="is the mains, with --sensor"):
+        homes(tmp_path)
+    appliances = {"kettle": (), "fridge": ["sensor.shelly_7"]}
+    [home] = read_homes([tmp_path], appliances, others=True, table=TableOptions(sensor="sensor.house_power"))
+    assert (list(home.mains_w), home.other_w) == (list(300 + TIMES_S % 7), {})
+    assert list(home.appliance_w["kettle"]) == [0] * 50 + [2000] * 10 + [0] * 40
+    assert list(home.appliance_w["fridge"]) == [80] * 100
+
+
 def test_tables_without_times_take_their_own_steps_and_keep_segments_apart(tmp_path):
     for name in ("fast", "slow"):
         write_table(
@@ -163,6 +204,12 @@ def test_nilmtk_sums_phases_but_not_a_second_meter_on_the_same_mains(tmp_path):
     [home] = homes(tmp_path)
     assert (home.name, home.zone.key, home.first_slot) == ("ukdale_2", "Europe/London", START_S // 6)
     assert (set(home.mains_w), levels(home.appliance_w)) == ({300}, {"kettle": {5}, "washing_machine": {6}})
+
+
+def test_a_long_nilmtk_meter_is_read_in_parts_that_join(tmp_path, monkeypatch):
+    monkeypatch.setattr("trainer.datasets.nilmtk._PART_ROWS", 30)
+    write_nilmtk(tmp_path / "all.h5", {1: {"site_meter": True}}, [], [np.arange(100)])
+    assert list(homes(tmp_path)[0].mains_w) == list(range(100))
 
 
 def test_nilmtk_metadata_cannot_run_code(tmp_path):

@@ -43,6 +43,14 @@ def assert_kwh(fleet, expected):
         "2026-03-14 01:00,-.5,0\n2026-03-14 01:30,,.25\n2026-03-14 02:00,2,",
         "id,2026-03-14 01:30,2026-03-14 00:00,2026-03-14 00:30,2026-03-14 01:00\n"
         "007,2,1,-0.5,\nb,,,0,0.25\nTotal,2,1,,",
+        f"meter,{START_S},{START_S + 1800},{START_S + 3600},{START_S + 5400}\n007,1,-.5,,2\nb,,0,.25,\n",
+        "MPAN,Date,00:00,00:30,01:00,01:30\n007,14/03/2026,1,-0.5,,2\nb,14/03/2026,,0,0.25,\n",
+        "Start,End,007,b\n2026-03-14 00:00,2026-03-14 00:30,1 kWh,\n"
+        "2026-03-14 00:30,2026-03-14 01:00,-500 Wh,0\n"
+        "2026-03-14 01:00,2026-03-14 01:30,,250 Wh\n2026-03-14 01:30,2026-03-14 02:00,2 kWh,\n",
+        "Account,DATE,START TIME,END TIME,USAGE (kWh)\n007,2026-03-14,00:00,00:29,1\n"
+        "007,2026-03-14,00:30,00:59,-.5\n007,2026-03-14,01:30,01:59,2\n"
+        "b,2026-03-14,00:30,00:59,0\nb,2026-03-14,01:00,01:29,.25\n",
     ],
 )
 def test_every_layout_gives_the_same_fleet(saved, small_blocks, text):
@@ -123,6 +131,33 @@ def test_a_slower_meter_or_spell_is_spread_over_its_own_intervals(saved, column,
     assert_kwh(read_fleet(saved(long(rows, column))), np.full((3, 96), 0.25))
 
 
+@pytest.mark.parametrize(("gap_h", "kwh"), [(2, 1), (24, 1), (24, 24)])
+def test_a_spell_of_few_readings_is_neither_low_nor_flat_use(saved, gap_h, kwh):
+    rows = [("a", hour * 3600, 1) for hour in range(96)]
+    rows += [("a", (96 + at * gap_h) * 3600, kwh) for at in range(10)]
+    [energy_kwh] = read_fleet(saved(long(rows))).energy_kwh
+    assert np.nanmin(energy_kwh) == 1
+    assert np.isnan(energy_kwh[97::gap_h]).all()
+
+
+@pytest.mark.parametrize("last", ["24:00", "0:00"])
+def test_columns_for_the_hours_of_a_day_may_be_named_for_their_ends(saved, last):
+    header = ",".join(["date", *(f"{hour}:00" for hour in range(1, 24)), last])
+    hours = ",".join(map(str, [1, 2] * 12))
+    fleet = read_fleet(saved(f"{header}\n2026-07-01,{hours}\n2026-07-02,{hours}\n"), LONDON)
+    assert (fleet.meters, fleet.start_ms) == (["table"], 1782860400000)
+    assert_kwh(fleet, [[1, 2] * 24])
+    with pytest.raises(WattlensError, match=r"line 2: '2:00' is a time that clocks .* skipped"):
+        read_fleet(saved(f"{header}\n2026-03-29,{hours}\n"), LONDON)
+
+
+def test_fast_readings_named_for_their_ends_move_by_their_own_period(saved):
+    rows = "".join(f"2026-03-14 00:{at:02},{0.1 if at <= 15 else 0.2}\n" for at in range(5, 31, 5))
+    fleet = read_fleet(saved(f"Period ending,kWh\n{rows}"))
+    assert fleet.start_ms == START_S * 1000
+    assert_kwh(fleet, [[0.3, 0.6]])
+
+
 def test_the_commonest_rate_sets_the_step(saved):
     rows = [(m, at, 1) for m in "abdefg" for at in range(0, 86_400, 3600)] + [
         ("c", at, 0.25) for at in range(0, 86_400, 900)
@@ -149,6 +184,25 @@ def test_running_totals_need_saying_and_keep_their_precision(saved, period_s):
     assert read_fleet(path, TableOptions(counter=False)).energy_kwh[0, 0] > 98_000
 
 
+@pytest.mark.parametrize("period_s", [300, 900])
+@pytest.mark.parametrize("fault", [[0], [0, 0], [12], [99_999], "reset"])
+def test_a_running_total_s_glitch_or_reset_makes_no_spike(saved, fault, period_s):
+    totals = 5000 + np.arange(90) * period_s / 900
+    if fault == "reset":
+        totals[30:] -= totals[30]
+    else:
+        totals[30 : 30 + len(fault)] = fault
+    path = saved(long([("a", at * period_s, total) for at, total in enumerate(totals)]))
+    [energy_kwh] = read_fleet(path, TableOptions(counter=True)).energy_kwh
+    np.testing.assert_allclose(energy_kwh[~np.isnan(energy_kwh)], 1, rtol=1e-5)
+    assert np.isnan(energy_kwh).sum() <= 4
+
+
+def test_a_total_that_starts_again_each_day_is_not_taken_for_hourly_use(saved):
+    with pytest.raises(WattlensError, match="--counter"):
+        read_fleet(saved(long([("a", hour * 3600, hour % 24 * 0.4) for hour in range(24 * 7)])))
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -165,6 +219,7 @@ def test_running_totals_need_saying_and_keep_their_precision(saved, period_s):
         ),
         (long([(m, at, 1) for m in range(99) for at in (-(10**9) + 100, 0, 900)]), "too many to hold"),
         ("timestamp,a,b\n2026-03-14 00:00,350,420\n2026-03-14 01:00,280,900\n", "no unit: pass --unit"),
+        ("meter,2026-03-14,2026-03-15,2026-03-15.1\na,1,2,3\n", "'2026-03-15.1' is not a date like"),
         ("2026-03-14 00:00,1,2\n2026-03-14 01:00,1,2\n", "must name the columns"),
         ("meter,01/02/2026,02/02/2026\na,1,2\n", "header's '01/02/2026' .* --date-order"),
     ],

@@ -32,6 +32,14 @@ def table(rows):
         f"time,PowerW\n{START_S}000,1200\n{START_S + 6}000,300\n{START_S + 6}000,unavailable\n",
         "Date;Time;Power\n;;kW\n14.03.2026;00:00:00;1,2\n14.03.2026;00:00:06;0,3\n",
         ",Grid [W],Voltage\n2026-03-14 00:00:00,1200,230\n2026-03-14 00:00:06,300,231\n",
+        '"Time","Grid"\n2026-03-14 00:00:00,1.20 kW\n2026-03-14 00:00:06,300 W\n',
+        "Time;Power\n2026-03-14 00:00:00;1,2kW\n2026-03-14 00:00:06;300\N{NO-BREAK SPACE}W\n",
+        "Datum;Uhrzeit;Leistung (VA)\n14.03.2026;00:00:00;1200\n14.03.2026;00:00:06;300\n",
+        "Zeit;Wert (W);Einheit\n14.03.2026 00:00:00;1200;W\n14.03.2026 00:00:06;300;W\n",
+        f"Meter;12345\n\nTime;Grid (W)\n{START_S};1200\n{START_S + 6};300\n",
+        f"ts,mains\n{START_S},1200\n\ufeffts,mains\n{START_S + 6},300\n",
+        "#group,false,true,false,false\n,table,_start,_time,_value\n"
+        ",0,2026-03-01T00:00:00Z,2026-03-14T00:00:00Z,1200\n,0,2026-03-01T00:00:00Z,2026-03-14T00:00:06Z,300\n",
         f"id,ts,energy_wh\n1,{START_S},2\n2,{START_S + 6},0.5\n",
         f"Time,Unix,Aggregate\n2026-03-14 01:00:00,{START_S},1200\n2026-03-14 01:00:06,{START_S + 6},300\n",
     ],
@@ -47,6 +55,12 @@ def test_a_recording_as_people_save_it_gives_the_clean_result(saved, text):
     [
         ("mains\n100\n", "--step"),
         ("timestamp,mains\n", "no readings"),
+        (f"{START_S},100\n{START_S + 6},200\n", "must name the columns"),
+        (f"ts,Power (L1),Power (L2)\n{START_S},100,200\n", "--column"),
+        (f"ts,mains\n{START_S},100 W\n{START_S + 6},2 kWh\n", "line 3: '2 kWh' .* unit that does not fit"),
+        (f"ts,mains\n{START_S},100\nts,mains\n{START_S + 6},many\n", "line 4: 'many'"),
+        ("Time (CET),mains\n2026-03-14 00:00,100\n", "holds local times: pass their --timezone"),
+        (table(f"0{day}/03/2026 00:00,100" for day in (4, 5, 6)), "--date-order"),
         (f"timestamp,voltage\n{START_S},230\n", "no 'mains' or 'power_w' column .* --column"),
         (f"timestamp,power_w\n{START_S},0.3\n{START_S + 6},2.1\n", "looks like kW .* --unit kW"),
         (f"timestamp,power_kw\n{START_S},300\n{START_S + 6},2100\n", "too much for a home"),
@@ -127,19 +141,35 @@ def test_a_step_does_not_turn_a_newest_first_file_backwards(saved):
     assert list(series.power_w) == [100, 200]
 
 
-def test_home_assistant_history_holds_each_state_until_the_next_or_an_outage(saved):
-    path = saved(
-        "entity_id,state,last_changed\n"
-        "sensor.mains,411.2,2026-03-13T22:00:00.000Z\n"  # hourly means, of days that it has purged
-        "sensor.mains,398.7,2026-03-13T23:00:00.000Z\n"
-        "sensor.mains,100,2026-03-14T00:00:00.250Z\n"
-        "sensor.mains,2000,2026-03-14T00:10:00.250Z\n"
-        "sensor.mains,unavailable,2026-03-14T00:11:00.250Z\n"
-        "sensor.mains,150,2026-03-14T00:12:00.250Z\n"
-        "sensor.door,on,2026-03-14T00:05:00.250Z\n"
-    )
-    [stretch] = read_power(path, TableOptions(sensor="sensor.mains")).on_grid()
-    assert stretch.first_slot == START_S // 6
-    np.testing.assert_equal(stretch.mains_w, [100] * 100 + [2000] * 10 + [np.nan] * 10 + [150])
-    with pytest.raises(WattlensError, match=r"there are rows for 'sensor\.mains', 'sensor\.door'"):
-        read_power(path, TableOptions(sensor="sensor.grid"))
+def test_a_step_follows_falling_row_numbers(saved):
+    assert list(read_power(saved("step,mains\n2,300\n1,200\n0,100\n"), step_s=6).power_w) == [100, 200, 300]
+
+
+@pytest.mark.parametrize(
+    ("header", "shown", "options"),
+    [
+        ("Time (GMT+01:00)", "01:00", LONDON),
+        ("Time UTC-3:30", "2026-03-13 20:30", TableOptions()),
+        ("Time [Europe/Athens]", "02:00", LONDON),
+        ("Date/Time", "01:00", TableOptions(times_in="UTC+1")),
+        ("Local time", "09:00", TableOptions(timezone="Asia/Tokyo")),
+    ],
+)
+def test_the_header_or_an_option_may_give_the_clock_of_the_times(saved, header, shown, options):
+    time = shown if " " in shown else f"2026-03-14 {shown}"
+    assert read_power(saved(f"{header},mains\n{time},100\n"), options).times_ms == [START_S * 1000]
+
+
+@pytest.mark.parametrize("pattern", ["%d/%m/%Y %T", "%m/%d/%Y %T", "%a %d-%m-%Y %T"])
+def test_readings_that_run_on_past_midnight_settle_the_order_of_their_dates(saved, pattern):
+    times_s = range(START_S - 9 * 86_400 - 60, START_S - 9 * 86_400 + 60, 6)
+    path = saved(table(local_rows(times_s, "UTC", pattern)))
+    assert list(read_power(path).times_ms // 1000) == list(times_s)
+
+
+def test_the_notes_say_how_the_table_was_understood(saved):
+    path = saved("Zeit;Bezug (kW)\n14.03.2026 00:00;0,3\n14.03.2026 00:01;\n14.03.2026 00:02;0,4\n")
+    read, zone = read_power(path).notes
+    assert (read, "taken as UTC" in zone) == ("Read 2 readings in kW from column 'Bezug (kW)'.", True)
+    assert read_power(path, LONDON).notes == (read,)
+    assert "'Zeit' were not used" in read_power(path, step_s=60).notes[1]

@@ -1,4 +1,5 @@
 import csv
+import re
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -40,6 +41,7 @@ def test_text_never_becomes_a_formula_and_reads_back_the_same(tmp_path_factory, 
     with path.open(newline="") as stream:
         cells = [cell for row in csv.reader(stream) for cell in row]
     assert not any(cell.lstrip(" ").startswith(tuple("=+-@\t\n")) for cell in cells)
+    assert not re.search(r"""[;\t\n][ "]*[-=+@]""", path.read_text())  # nor under another separator
     table = read_table(path, expect=["meter"])
     assert [text.strip() for text in table.text("=cmd")] == [text.strip() for text in texts]
 

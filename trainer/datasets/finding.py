@@ -6,12 +6,14 @@ from pathlib import Path
 
 from trainer.datasets import refit
 from trainer.datasets.channels import LABELS, read_channels
+from trainer.datasets.entities import read_entities
 from trainer.datasets.home import Home, Source, Wanted, build_home
 from trainer.datasets.nilmtk import read_nilmtk
 from trainer.datasets.patterns import value_for
 from trainer.datasets.plain import home_name, read_plain, refit_house
 from trainer.datasets.traces import Trace, read_trace_file
 from wattlens.errors import WattlensError
+from wattlens.tables.history import is_history
 from wattlens.tables.options import NO_OPTIONS, TableOptions
 from wattlens.tables.readings import KNOWN
 from wattlens.tables.table import TableFile
@@ -48,6 +50,8 @@ def read_homes(
         file = TableFile(path, table, known=(*KNOWN, *appliances))
         name = home_name(file)
         file.options = options_for(path, name, refit.TIMEZONE if refit_house(file) else None)
+        if is_history(file):
+            return [read_entities(file, wanted)]
         return [read_plain(file, wanted, value_for((name, path.name), step_s))]
 
     for path in _found(paths, (*_TABLES, *_HDF5)):

@@ -69,8 +69,8 @@ def build_home(source: Source, wanted: Wanted, zone: ZoneInfo) -> Home:
     if not all(phases):
         raise WattlensError(f"{source.name} has a mains channel with no readings")
     # A recording without times starts at its first row, known or not.
-    first = max(phase[0].first_slot for phase in phases) if source.timed else 0
-    slots = min(phase[-1].first_slot + len(phase[-1].mains_w) for phase in phases) - first
+    first = max(min(each.first_slot for each in phase) for phase in phases) if source.timed else 0
+    slots = min(max(each.first_slot + len(each.mains_w) for each in phase) for phase in phases) - first
     if slots <= 0:
         raise WattlensError(f"the mains channels of {source.name} have no time in common")
     if slots > _MOST_YEARS * _YEAR_SLOTS:

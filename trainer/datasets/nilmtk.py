@@ -11,14 +11,14 @@ from typing import Any
 
 import h5py
 import hdf5plugin  # noqa: F401  (registers Blosc, which NILMTK compresses with)
-import numpy as np
 
 from trainer.datasets.home import Channel, Source
 from wattlens.errors import WattlensError
-from wattlens.grid import Stretch, to_grid
+from wattlens.grid import SLOT_MS, Stretch, to_grid
 from wattlens.tables.names import squash, words
 
 _POWERS = [("power", "active"), ("power", "apparent")]
+_PART_ROWS = 2_000_000
 _TICKS_PER_S = {b"datetime64[s]": 1, b"datetime64[ms]": 10**3, b"datetime64[us]": 10**6}
 
 
@@ -86,12 +86,16 @@ def _read_meter(path: Path, key: str) -> list[Stretch]:
         }
         if not (power := next((columns[each] for each in _POWERS if each in columns), None)):
             raise WattlensError(f"{path}: {key[1:]} has neither active nor apparent power")
-        rows = table.fields(["index", power[0]])[:]
         ticks = _TICKS_PER_S.get(bytes(table.attrs["index_kind"]), 10**9)
-        times_ms = rows["index"] * 1000 if ticks == 1 else rows["index"] // (ticks // 1000)
-        power_w = rows[power[0]][:, power[1]].astype(np.float32)
-    del rows
-    return to_grid(times_ms, power_w)
+        stretches, start = [], 0
+        # In parts, as years at 1 s would not fit in memory. Each starts at the last slot of the one before.
+        while start < len(table):
+            rows = table.fields(["index", power[0]])[start : start + _PART_ROWS]
+            times_ms = rows["index"] * 1000 if ticks == 1 else rows["index"] // (ticks // 1000)
+            stretches += to_grid(times_ms, rows[power[0]][:, power[1]])
+            last_slot_row = int((times_ms // SLOT_MS == times_ms[-1] // SLOT_MS).argmax())
+            start += last_slot_row if len(rows) == _PART_ROWS and last_slot_row else len(rows)
+    return stretches
 
 
 def _attribute(node: Any, name: str) -> Any:

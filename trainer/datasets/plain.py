@@ -13,7 +13,9 @@ from wattlens.arrays import Floats, Ints
 from wattlens.errors import WattlensError
 from wattlens.grid import INTERVAL_SLOTS, SLOT_MS, Stretch, to_grid
 from wattlens.tables.names import squash, stem, unit_of
-from wattlens.tables.power import find_mains, mains_unit, watts_per
+from wattlens.tables.numbers import unit_in_cells
+from wattlens.tables.power import find_mains, mains_unit, refuse_counter, watts_per
+from wattlens.tables.readings import own_unit, stated_unit
 from wattlens.tables.rows import read_rows
 from wattlens.tables.table import TableFile, listing
 
@@ -31,36 +33,45 @@ def home_name(file: TableFile) -> str:
 
 def power_columns(file: TableFile, wanted: Wanted, labels: dict[str, str]) -> list[str]:
     """The columns of wanted appliances and, if others are wanted, all that start with numbers."""
-    taken = file.time_columns()
+    taken = file.time_columns
     names = [name for name in file.names if name not in taken and stem(name) not in _NOT_POWER]
     chosen = {name for name in names if wanted.appliance(labels.get(squash(name), name))}
     if wanted.others and names and (first := next(file.blocks(names), None)):
         for name in set(names) - chosen:
             with suppress(WattlensError):
-                first.numbers(name)
+                first.numbers(name, unit_of(name) or unit_in_cells(first.columns[name]))
                 chosen.add(name)
-    return [name for name in names if name in chosen]
+    # A plug may log both its power and its energy.
+    energy = {name for name in chosen if (unit := unit_of(name)) and unit.is_energy}
+    powered = set(map(stem, chosen - energy))
+    return [name for name in names if name in chosen and not (name in energy and stem(name) in powered)]
 
 
 def read_plain(file: TableFile, wanted: Wanted, step_s: float | None) -> Source:
     """`step_s` counts only where the table has no times."""
-    mains, timed, house = find_mains(file), bool(file.time_columns()), refit_house(file)
+    mains, timed, house = find_mains(file), bool(file.time_columns), refit_house(file)
     if not timed and step_s is None:
         raise file.error(
             f"there is no column of times among {listing(file.names)}. "
             f"Pass the seconds between its rows, as --step SECONDS or --step '{file.path.stem}=SECONDS'"
         )
+    if not house and file.find("appliance1") and not any(map(wanted.appliance, file.names)):
+        raise file.error("REFIT's columns differ from house to house: name the file like House_2.csv")
     labels = refit.labels(house) if house else {}
-    names = [mains, *(name for name in power_columns(file, wanted, labels) if name != mains)]
+    units = {mains: stated_unit(file, mains)}
+    units |= {name: own_unit(file, name) for name in power_columns(file, wanted, labels) if name != mains}
     segment = [] if timed else list(filter(None, [file.find("segment")]))
-    times_ms, columns, _ = read_rows(file, [*names, *segment], None if timed else step_s, np.float32)
+    rows = read_rows(file, units | dict.fromkeys(segment), None if timed else step_s, np.float32)
+    times_ms, columns = rows.times_ms, rows.columns
     breaks = np.flatnonzero(np.diff(columns.pop())) + 1 if segment else np.empty(0, np.int64)
-    unit = mains_unit(file, mains, times_ms, columns[0])
+    units[mains] = usual = mains_unit(file, mains, rows)
     filler = columns[0] == 0  # REFIT fills its gaps with zeros
 
     channels = []
-    for name, values in zip(names, columns, strict=True):
-        values *= watts_per(unit if name == mains else unit_of(name) or unit, times_ms)
+    for name, values in zip(units, columns, strict=True):
+        if (unit := units[name] or usual).is_energy:
+            refuse_counter(file, name, times_ms, values)
+        values *= watts_per(unit, times_ms)
         if house:
             values[filler] = np.nan
         label = labels.get(squash(name))

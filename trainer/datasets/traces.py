@@ -28,30 +28,29 @@ class Trace:
 
 def read_trace_file(file: TableFile, wanted: Wanted) -> Iterator[Trace]:
     """Read times, a column for each kind of appliance and, if there are several of a kind, `device`."""
-    times, device = file.time_columns(), file.find("device")
+    times, device = file.time_columns, file.find("device")
     if not times:
         raise file.error(f"there is no column of times among {listing(file.names)}")
     # A column at a time, as recordings at 1 s are large.
     for name in power_columns(file, wanted, {}):
-        parts = []
+        parts, unit = [], stated_unit(file, name) or WATTS
         numbers: dict[str, int] = {}
         with file.clock(times) as clock:
             for block in file.blocks([*times, name, *filter(None, [device])]):
-                values = block.numbers(name).astype(np.float32)
+                values = block.numbers(name, unit).astype(np.float32)
                 if not len(block := block.where(known := ~np.isnan(values))):
                     continue
                 owners = np.zeros(len(block), np.int64)
                 if device:
                     ids, codes = block.coded(device)
-                    owners = np.array([numbers.setdefault(each, len(numbers)) for each in ids.to_pylist()])[
-                        codes
-                    ]
+                    numbered = [numbers.setdefault(each, len(numbers)) for each in ids.to_pylist()]
+                    owners = np.array(numbered)[codes]
                 parts.append((block.times_by(clock, times, owners), values[known], owners.astype(np.int32)))
         if not parts:
             continue
         times_ms, values, owners = map(np.concatenate, zip(*parts, strict=True))
         parts.clear()
-        unit, kind = stated_unit(file, name) or WATTS, wanted.appliance(name) or "_".join(words(name))
+        kind = wanted.appliance(name) or "_".join(words(name))
         for owner, number in (numbers or {file.path.stem: 0}).items():
             own = owners == number if device else slice(None)
             if stretches := to_grid(times_ms[own], values[own] * watts_per(unit, times_ms[own])):

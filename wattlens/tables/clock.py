@@ -1,5 +1,6 @@
 """Local times to UTC, across changes of the clock."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -10,7 +11,12 @@ import pyarrow.compute as pc
 from wattlens.arrays import Bools, Ints
 from wattlens.errors import WattlensError
 from wattlens.tables.cells import refuse
+from wattlens.tables.names import words
+from wattlens.tables.options import TableOptions, is_zone, offset_ms
 from wattlens.tables.times import DAY_MS, Stamps
+
+_ZONE_IN_HEADER = re.compile(r"(?<![a-z])(?:utc|gmt)(?: ?[+-][\d:]+|(?![a-z]))|[a-z]+(?:/[a-z_-]+)+", re.I)
+_NOT_UTC = {"local", "bst", "cet", "cest", "eet", "est", "edt", "cst", "mst", "pst", "pdt", "ist", "aest"}
 
 
 def instants_ms(shown_ms: Ints, zone: str) -> tuple[Ints, Ints]:
@@ -46,8 +52,13 @@ class Clock:
     block, the clock corrects in place the arrays that it has returned.
     """
 
-    def __init__(self, path: Path, zone: str | None) -> None:
-        self._path, self._zone = path, zone
+    def __init__(self, path: Path, options: TableOptions, header: str = "") -> None:
+        """The `header` over the times may name their zone, as `Time (UTC+1)` does."""
+        named = (
+            zone for zone in _ZONE_IN_HEADER.findall(header) if offset_ms(zone) is not None or is_zone(zone)
+        )
+        self._path, self._header = path, header
+        self._zone = options.times_in or next(named, options.timezone)
         self._repeated: list[_Repeated] = []
         self._trend = 0
         self._any_fixed = self._any_local = False
@@ -68,6 +79,8 @@ class Clock:
                 f"{self._path}: some times have an offset and some have none: "
                 "pass the --timezone of those without"
             )
+        if self.assumed_utc and _NOT_UTC.intersection(words(self._header)):
+            raise WattlensError(f"{self._path}: {self._header!r} holds local times: pass their --timezone")
         if self._repeated:
             self._settle_repeated_hours()
 
@@ -75,14 +88,16 @@ class Clock:
         """`series` numbers each row's meter, where a file has several."""
         self._any_fixed |= bool(stamps.fixed.any())
         self._any_local |= not stamps.fixed.all()
-        if self._zone in (None, "UTC") or stamps.fixed.all():
+        if self._zone is None or stamps.fixed.all():
             return stamps.ms
+        if (ahead_ms := offset_ms(self._zone)) is not None:
+            return np.where(stamps.fixed, stamps.ms, stamps.ms - ahead_ms)
         first, last = (np.where(stamps.fixed, stamps.ms, ms) for ms in instants_ms(stamps.ms, self._zone))
         # A few zones skip midnight, and a bare date must still be read there.
         refuse(
             (last < first) & (stamps.ms % DAY_MS != 0),
             f"is a time that clocks in {self._zone} skipped. If the file's clock does not change in summer, "
-            "pass its zone, such as --times-in UTC",
+            "pass its offset, such as --times-in UTC or --times-in UTC+1",
         )
         self._trend += int(np.sign(np.diff(first)).sum())
         if len(rows := np.flatnonzero(last > first)):

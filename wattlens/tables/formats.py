@@ -76,7 +76,7 @@ def _plain(cells: pa.Array) -> pa.Array:
 
 
 class CsvFile:
-    """Every cell is text, or null when empty. A line with nothing on it is no row."""
+    """Every cell is text, or null when empty. A blank line is no row, nor is a repeat of the header."""
 
     def __init__(self, path: Path, encoding: str | None, known: Collection[str]) -> None:
         """`known` holds the stems of names that mark the header, which may lie below a title."""
@@ -87,7 +87,8 @@ class CsvFile:
             raise WattlensError(f"{path} is empty")
         if any(len(line) == _MAX_LINE or "\0" in line for line in head):
             raise self._not_text()
-        self._delimiter, self._skipped, self.names = find_header(head, known)
+        self._delimiter, header, self._skipped, self.names = find_header(head, known)
+        self._header = header.rstrip("\n")
         self.point_is_decimal = self._delimiter == "," or len(self.names) == 1
 
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
@@ -103,6 +104,8 @@ class CsvFile:
                         break
                 if (share := stream.buffer.tell() / total) == 1:
                     text = _without_total(text)
+                if self._header in text:  # files were joined end to end
+                    text = "".join(map(self._row_or_blank, io.StringIO(text)))
                 cells = None if unpaired else self._split_regular(text, columns)
                 yield cells or self._split_ragged(text, columns, line), share
                 line += text.count("\n")
@@ -151,7 +154,7 @@ class CsvFile:
         return [pa.array([row[column] or None for row in rows], pa.string()) for column in columns]
 
     def _records(self, lines: Iterable[str], before: int) -> Iterator[tuple[int, list[str]]]:
-        reader = csv.reader(map(_without_padding, lines), delimiter=self._delimiter, strict=True)
+        reader = csv.reader(map(self._row_or_blank, lines), delimiter=self._delimiter, strict=True)
         line = before + 1
         try:
             for cells in reader:
@@ -160,6 +163,10 @@ class CsvFile:
                 line = before + reader.line_num + 1
         except csv.Error as error:
             raise WattlensError(f"{self._path}, line {line}: a quote is not closed ({error})") from error
+
+    def _row_or_blank(self, line: str) -> str:
+        is_row = line.strip(" \n") and line.rstrip("\n").removeprefix("\ufeff") != self._header
+        return line if is_row else "\n"
 
     @contextmanager
     def _open(self, skip: int = 0) -> Iterator[TextIO]:
@@ -184,7 +191,3 @@ def _without_total(text: str) -> str:
     """The end of a file, less a spreadsheet's last row of totals."""
     rows, _, last = text.rstrip(",;| \t\n").rpartition("\n")
     return rows + "\n" if _TOTAL.match(last) else text
-
-
-def _without_padding(line: str) -> str:
-    return line if line.strip(" \n") else "\n"

@@ -7,19 +7,20 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from wattlens.arrays import Bools, Floats, Ints
+from wattlens.arrays import Floats, Ints
 from wattlens.grid import APPLIANCE_PERIOD_S, INTERVAL_MS
 from wattlens.local_time import to_local_s
 from wattlens.tables.clock import instants_ms, show
+from wattlens.tables.counters import looks_like_counter, rises_kwh
+from wattlens.tables.gaps import least_gap_ms
+from wattlens.tables.history import is_history
 from wattlens.tables.power import PowerSeries
-from wattlens.tables.readings import KWH_PER_WATT_MS, looks_like_counter
+from wattlens.tables.readings import KWH_PER_WATT_MS
+from wattlens.tables.spreading import Kind, spread_kwh, steady
 from wattlens.tables.table import TableFile
 from wattlens.tables.times import DAY_MS, HOUR_MS
 
 _STEPS_MS = np.array([0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 24]) * HOUR_MS
-_LEAST_COVERAGE = 0.8
-_HOLD_MS = 180_000
-_STEADY_GAPS = 8
 _MAX_CELLS = 1_000_000_000
 _SPARSE_CELLS = 50_000_000  # a larger grid must have a reading for one cell in a hundred
 
@@ -38,8 +39,11 @@ class Readings:
 
     file: TableFile
     ids: list[str]
+    labels: Floats | None
     blocks: list[Block]
     is_energy: bool
+    unit_is_stated: bool
+    marks_ends: bool = False  # the times are the intervals' ends instead
 
     def to_grid(self, *, keep_fast: bool) -> tuple[Ints, int, Floats, dict[str, PowerSeries]]:
         """Intervals' starts, their usual step in ms, kWh by meter and interval, and fast meters' readings."""
@@ -48,24 +52,12 @@ class Readings:
             values = self._scatter(edges_ms[:-1])
             slower, mostly = _slower_meters(values)
             if not mostly:
-                return edges_ms[:-1], step_ms, self._as_energy(values, edges_ms, slower), {}
+                kind = self._kind(values[:: len(values) // 200 + 1], edges_ms[-1] - edges_ms[0])
+                if self.marks_ends and kind != "counter":
+                    edges_ms = np.r_[edges_ms[0] - step_ms, edges_ms[:-1]]
+                return edges_ms[:-1], step_ms, _as_energy(values, edges_ms, slower, kind), {}
             del values
         return self._meter_by_meter(keep_fast)
-
-    def _as_energy(self, values: Floats, edges_ms: Ints, slower: Ints) -> Floats:
-        """Readings that lie on the intervals' starts, as their kWh. The `slower` meters' are spread out."""
-        counter = self._is_counter(values[:: len(values) // 200 + 1])
-        spread_kwh = {}
-        for meter in slower:
-            known = ~np.isnan(values[meter])
-            spread_kwh[meter] = self._spread(edges_ms[:-1][known], values[meter, known], edges_ms, counter)
-        if counter:
-            values = _rises(values).astype(np.float32)
-        elif not self.is_energy:
-            values *= (np.diff(edges_ms) * KWH_PER_WATT_MS).astype(np.float32)
-        for meter, kwh in spread_kwh.items():
-            values[meter] = kwh
-        return values
 
     def _lattice(self) -> tuple[Ints, int] | None:
         """The edges and step of intervals that the times already mark, if they do."""
@@ -124,24 +116,25 @@ class Readings:
             f"meter {self.ids[meter]!r} has two different readings for {show(time_ms)} UTC: delete one{hint}"
         )
 
-    def _is_counter(self, sample: Iterable[Floats]) -> bool:
+    def _kind(self, sample: Iterable[Floats], span_ms: int) -> Kind:
+        """What the readings are, as the user says or as a sample of meters shows."""
         counter = self.file.options.counter
         if counter and not self.is_energy:
             raise self.file.error("--counter is for energy in kWh or Wh, and the readings are power")
         if counter is None and self.is_energy:
-            rising = [looks_like_counter(values) for values in sample if np.count_nonzero(values > 0) > 20]
-            if sum(rising) > len(rising) / 2:
+            rising = [looks_like_counter(each, span_ms) for each in sample if np.count_nonzero(each > 0) > 20]
+            # Home Assistant's energy sensors are running totals by design.
+            if (counter := sum(rising) > len(rising) / 2) and not is_history(self.file):
                 raise self.file.error(
                     "the readings only rise, like a meter's running total: pass --counter if they are, "
                     "or --no-counter if each is the energy of one interval"
                 )
-        return bool(counter)
+        return "counter" if counter else "energy" if self.is_energy else "power"
 
     def _meter_by_meter(self, keep_fast: bool) -> tuple[Ints, int, Floats, dict[str, PowerSeries]]:
         series = dict(self._split())
-        counter = self._is_counter(values for _, values in list(series.values())[:200])
         periods_ms = {
-            meter: _least_gap_ms(times_ms) for meter, (times_ms, _) in series.items() if len(times_ms) > 1
+            meter: least_gap_ms(times_ms) for meter, (times_ms, _) in series.items() if len(times_ms) > 1
         }
         if not periods_ms:
             raise self.file.error("no meter has two readings, so the length of an interval is unknown")
@@ -150,6 +143,10 @@ class Readings:
                 f"readings are {period_ms / DAY_MS:.0f} days apart; daily or faster ones are needed"
             )
         step_ms = int(_STEPS_MS[np.abs(np.log(_STEPS_MS / period_ms)).argmin()])
+        sample = list(series.values())[:200]
+        kind = self._kind((values for _, values in sample), max(np.ptp(times_ms) for times_ms, _ in sample))
+        for meter, period_ms in periods_ms.items() if self.marks_ends and kind != "counter" else ():
+            series[meter][0][:] -= round(period_ms)
         span_ms = np.array([min(t[0] for t, _ in series.values()), max(t[-1] for t, _ in series.values())])
         shown_ms, local = self._shown_ms(span_ms), step_ms > HOUR_MS
         first_ms, last_ms = shown_ms if local else span_ms
@@ -157,33 +154,11 @@ class Readings:
         grid, fast = np.full((len(self.ids), len(edges_ms) - 1), np.nan, np.float32), {}
         for meter, period_ms in periods_ms.items():
             times_ms, values = series[meter]
-            grid[meter] = self._spread(times_ms, values, edges_ms, counter)
-            if keep_fast and not counter and period_ms <= APPLIANCE_PERIOD_S * 1000:
+            grid[meter] = spread_kwh(times_ms, values, edges_ms, kind)
+            if keep_fast and kind != "counter" and _is_fast(period_ms):
                 scale = 1 / (period_ms * KWH_PER_WATT_MS) if self.is_energy else 1
                 fast[self.ids[meter]] = PowerSeries(times_ms, values.astype(np.float64) * scale)
         return edges_ms[:-1], step_ms, grid, fast
-
-    def _spread(self, times_ms: Ints, values: Floats, edges_ms: Ints, counter: bool) -> Floats:
-        """The kWh between edges. A reading lasts until the next, or one period if that comes too late."""
-        period_ms = _least_gap_ms(times_ms)
-        gaps_ms = np.diff(times_ms, append=times_ms[-1] + round(period_ms))
-        in_time = gaps_ms <= max(1.5 * period_ms, 0 if self.is_energy else _HOLD_MS)
-        lasts_ms = np.where(in_time | _steady(gaps_ms), gaps_ms, period_ms)
-        if counter:
-            kwh = _rises(values)
-            lasts_ms[(lasts_ms < gaps_ms) | np.isnan(kwh)] = 0
-            kwh[lasts_ms == 0] = 0
-        else:
-            kwh = values.astype(np.float64) if self.is_energy else values * lasts_ms * KWH_PER_WATT_MS
-        rows = (times_ms.searchsorted(edges_ms, "right") - 1).clip(min=0)
-        to_come = 1 - ((edges_ms - times_ms[rows]) / lasts_ms[rows].clip(min=1)).clip(0, 1)
-        used_kwh, covered_ms = (
-            np.diff(each.cumsum()[rows] - to_come * each[rows]) for each in (kwh, lasts_ms)
-        )
-        coverage = covered_ms / np.diff(edges_ms)
-        filled = np.full(len(coverage), np.nan, np.float32)
-        np.divide(used_kwh, coverage, out=filled, where=coverage >= _LEAST_COVERAGE)
-        return filled
 
     def _split(self) -> Iterator[tuple[int, tuple[Ints, Floats]]]:
         """Each meter's known readings, in order of time. It takes the blocks apart."""
@@ -192,28 +167,44 @@ class Readings:
         ]
         self.blocks = [Block(*map(np.concatenate, zip(*parts, strict=True)))]
         del parts
-        meters, all_times_ms, all_values = self.blocks[0]
-        ends = np.bincount(meters).cumsum()
-        for meter, rows in enumerate(np.split(np.argsort(meters, kind="stable"), ends[:-1])):
-            rows = rows[np.argsort(all_times_ms[rows], kind="stable")]
-            times_ms, values = all_times_ms[rows], all_values[rows]
+        for meter, times_ms, values in by_meter(self.blocks[0]):
             if (repeat := np.diff(times_ms) == 0).any():
                 clash = repeat & (np.diff(values) != 0)
                 # A fast meter may send twice in a tick of its clock; two values for an interval are a fault.
                 if clash.any() and (
-                    self.is_energy or clash.mean() > 0.05 or _least_gap_ms(times_ms) > 66_000
+                    self.is_energy or clash.mean() > 0.05 or not _is_fast(least_gap_ms(times_ms))
                 ):
                     raise self._clash(meter, times_ms[clash.argmax()])
                 times_ms, values = times_ms[np.r_[~repeat, True]], values[np.r_[~repeat, True]]
-            if len(rows):
-                yield meter, (times_ms, values)
+            yield meter, (times_ms, values)
 
 
-def _rises(totals: Floats) -> Floats:
-    """Each interval's energy, from running totals at its two ends. A fall is a reset, and is unknown."""
-    rises = np.diff(totals, append=np.float32("nan"))
-    rises[rises < 0] = np.nan
-    return rises
+def by_meter(block: Block) -> Iterator[tuple[int, Ints, Floats]]:
+    """Each meter's readings in order of time, from three flat arrays."""
+    ends = np.bincount(block.meters).cumsum()
+    for meter, rows in enumerate(np.split(np.argsort(block.meters, kind="stable"), ends[:-1])):
+        if len(rows):
+            rows = rows[np.argsort(block.times_ms[rows], kind="stable")]
+            yield meter, block.times_ms[rows], block.values[rows]
+
+
+def _as_energy(values: Floats, edges_ms: Ints, slower: Ints, kind: Kind) -> Floats:
+    """Readings that lie on the intervals' starts, as their kWh. The `slower` meters' are spread out."""
+    spread = {}
+    for meter in slower:
+        known = ~np.isnan(values[meter])
+        spread[meter] = spread_kwh(edges_ms[:-1][known], values[meter, known], edges_ms, kind)
+    if kind == "counter":
+        values = np.array(list(map(rises_kwh, values)), np.float32)
+    elif kind == "power":
+        values *= (np.diff(edges_ms) * KWH_PER_WATT_MS).astype(np.float32)
+    for meter, kwh in spread.items():
+        values[meter] = kwh
+    return values
+
+
+def _is_fast(period_ms: float) -> bool:
+    return period_ms <= APPLIANCE_PERIOD_S * 1000
 
 
 def _slower_meters(values: Floats) -> tuple[Ints, bool]:
@@ -222,21 +213,7 @@ def _slower_meters(values: Floats) -> tuple[Ints, bool]:
     for first in range(0, len(values), 1000):
         known = np.pad(~np.isnan(values[first : first + 1000]), ((0, 0), (1, 1)))
         meters, steps = np.nonzero(known[:, 1:-1] & ~known[:, :-2] & ~known[:, 2:])
-        steady = meters[:-1][_steady(np.diff(meters * 10 * values.shape[1] + steps)) & (np.diff(meters) == 0)]
-        slower.append(first + np.unique(steady))
-        lone_count, known_count = lone_count + len(steady), known_count + int(np.count_nonzero(known))
+        lone = meters[:-1][steady(np.diff(meters * 10 * values.shape[1] + steps)) & (np.diff(meters) == 0)]
+        slower.append(first + np.unique(lone))
+        lone_count, known_count = lone_count + len(lone), known_count + int(np.count_nonzero(known))
     return np.concatenate(slower), bool(lone_count > known_count / 2)
-
-
-def _steady(gaps: Ints) -> Bools:
-    """The gaps in long runs of about one length. Those are a meter's period, not readings lost by chance."""
-    run = (np.abs(np.diff(gaps, prepend=0)) > 0.15 * gaps).cumsum()
-    steady: Bools = np.bincount(run)[run] >= _STEADY_GAPS
-    return steady
-
-
-def _least_gap_ms(times_ms: Ints) -> float:
-    """A meter's period. Readings go missing, so it is a low one among the gaps."""
-    gaps_ms = np.diff(times_ms)
-    gaps_ms = np.sort(gaps_ms[gaps_ms > 0])
-    return float(gaps_ms[len(gaps_ms) // 4]) if len(gaps_ms) else 0.0

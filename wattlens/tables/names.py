@@ -7,11 +7,12 @@ from dataclasses import dataclass
 ALIASES = {
     role: (role, *others.split())
     for role, others in {
-        "meter": "meter_id meter_number meter_no entity_id cons_no lclid mpan nmi customer_id customer "
-        "household_id household id",
-        "timestamp": "unix epoch datetime date_time last_changed last_updated tstp ts interval_start start "
-        "start_time time date",
-        "mains": "aggregate power active_power mains_power total_power",
+        "meter": "meter_id meter_number meter_no meter_serial meter_name entity_id cons_no lclid mpan nmi "
+        "customer_id customer_key customer household_id household home_id house_id site_id device_id "
+        "account_id account_number account serial_number serial id",
+        "timestamp": "unix epoch datetime last_changed last_updated tstp ts time interval_start start "
+        "start_time date",
+        "mains": "aggregate power active_power mains_power total_power grid_power",
         "energy": "consumption usage",
         "label": "flag is_theft theft",
         "value": "state reading kwh wh kw w watts",
@@ -23,22 +24,19 @@ ALIASES = {
 class Unit:
     """`scale` turns a value into watts, or into kWh."""
 
+    symbol: str
     is_energy: bool
     scale: float
 
 
+WATTS, KWH = Unit("W", False, 1.0), Unit("kWh", True, 1.0)
 UNITS = {
-    "w": Unit(False, 1.0),
-    "watt": Unit(False, 1.0),
-    "watts": Unit(False, 1.0),
-    "kw": Unit(False, 1e3),
-    "kilowatt": Unit(False, 1e3),
-    "kilowatts": Unit(False, 1e3),
-    "wh": Unit(True, 1e-3),
-    "kwh": Unit(True, 1.0),
-    "mwh": Unit(True, 1e3),
+    **dict.fromkeys(("w", "watt", "watts", "va"), WATTS),
+    **dict.fromkeys(("kw", "kilowatt", "kilowatts", "kva"), Unit("kW", False, 1e3)),
+    "wh": Unit("Wh", True, 1e-3),
+    "kwh": KWH,
+    "mwh": Unit("MWh", True, 1e3),
 }
-WATTS, KWH = UNITS["w"], UNITS["kwh"]
 
 _NOTES = {*UNITS, "utc", "gmt", "local", "s", "ms", "in", "hh"}
 
@@ -63,6 +61,11 @@ def stem(name: str) -> str:
 def stems(role: str) -> list[str]:
     """The stems of the names that stand for a role."""
     return [stem(name) for name in ALIASES.get(role, (role,))]
+
+
+def leading(name: str) -> str:
+    """A name's first word, less a plural's s: `Ratings (1-5)` leads with `rating`."""
+    return next(iter(words(name)), "").removesuffix("s")
 
 
 def unit_of(name: str) -> Unit | None:

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Annotated, Any
@@ -12,6 +13,23 @@ import typer
 from wattlens.errors import WattlensError
 
 _CHOICES = {"date_order": ("dmy", "mdy", "ymd"), "decimal": (".", ","), "unit": ("W", "kW", "Wh", "kWh")}
+
+
+def offset_ms(zone: str) -> int | None:
+    """How far a zone written like `UTC`, `GMT-5` or `UTC+05:30` is ahead of UTC."""
+    found = re.fullmatch(r"(?:utc|gmt)(?: ?([+-])([01]?\d)(?::?([0-5]\d))?)?", zone, re.IGNORECASE)
+    if not found:
+        return None
+    sign, hours, minutes = found.groups("0")
+    return (-1 if sign == "-" else 1) * (int(hours) * 60 + int(minutes)) * 60_000
+
+
+def is_zone(name: str) -> bool:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        return False
+    return True
 
 
 def _option(metavar: str, text: str) -> Any:
@@ -26,7 +44,8 @@ class TableOptions:
         str | None, _option("ZONE", "The meters' time zone, such as Europe/London. Default: UTC.")
     ] = None
     times_in: Annotated[
-        str | None, _option("ZONE", "The zone of the file's times without an offset, if not --timezone.")
+        str | None,
+        _option("ZONE", "The file's clock, if not --timezone: a zone, UTC, or an offset like UTC+1."),
     ] = None
     column: Annotated[str | None, _option("NAME", "The column that holds the readings.")] = None
     unit: Annotated[str | None, _option("W|kW|Wh|kWh", "The readings' unit, whatever the header says.")] = (
@@ -45,11 +64,9 @@ class TableOptions:
             if (value := getattr(self, name)) not in (None, *choices):
                 listed = " or ".join(map(repr, choices))
                 raise WattlensError(f"--{name.replace('_', '-')} must be {listed}, not {value!r}")
-        for zone in filter(None, (self.timezone, self.times_in)):
-            try:
-                ZoneInfo(zone)
-            except (KeyError, ValueError, OSError) as error:
-                raise WattlensError(f"{zone!r} is not a time zone; use a name like Europe/London") from error
+        for zone in (self.timezone, self.times_in if offset_ms(self.times_in or "") is None else None):
+            if zone and not is_zone(zone):
+                raise WattlensError(f"{zone!r} is not a time zone; use a name like Europe/London")
 
     @property
     def zone(self) -> ZoneInfo:
@@ -85,8 +102,9 @@ def _adding(*names: str) -> Callable[[_Command], _Command]:
 
 
 _TEXT = ("decimal", "encoding")
-_READINGS = ("timezone", "times_in", "column", "unit", "sensor", "date_order", *_TEXT)
+_READINGS = ("times_in", "column", "unit", "sensor", "date_order", *_TEXT)
 
 with_text_options = _adding(*_TEXT)  # for a table without times or readings
-with_power_options = _adding(*_READINGS)
-with_table_options = _adding(*_READINGS, "counter")
+with_dataset_options = _adding(*_READINGS)  # for a command with its own --timezone, home by home
+with_power_options = _adding("timezone", *_READINGS)
+with_table_options = _adding("timezone", *_READINGS, "counter")

@@ -7,21 +7,22 @@ import numpy as np
 
 from wattlens.arrays import Doubles, Floats, Ints
 from wattlens.grid import Stretch, to_grid
-from wattlens.tables.names import WATTS, Unit, stem, unit_of
+from wattlens.tables.counters import looks_like_counter
+from wattlens.tables.gaps import usual_gap_ms
+from wattlens.tables.history import entity_unit, hourly_means, is_history, with_repeats
+from wattlens.tables.names import WATTS, Unit
 from wattlens.tables.options import NO_OPTIONS, TableOptions
 from wattlens.tables.readings import (
     KNOWN,
     KWH_PER_WATT_MS,
     LEAST_PEAK,
     find_readings,
-    looks_like_counter,
     refuse_kilowatts,
     stated_unit,
     typical,
 )
-from wattlens.tables.rows import read_rows, usual_gap_ms
+from wattlens.tables.rows import Rows, read_rows
 from wattlens.tables.table import TableFile, listing
-from wattlens.tables.times import HOUR_MS
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class PowerSeries:
     times_ms: Ints  # UTC; if not `timed`, from 0 at the table's first row
     power_w: Doubles
     timed: bool = True
-    offline_ms: Ints | None = None  # for a record of changes alone: when its sensor stopped being known
+    notes: tuple[str, ...] = ()  # how the table was understood, for its user to check
 
     @property
     def period_s(self) -> float:
@@ -39,34 +40,37 @@ class PowerSeries:
         return usual_gap_ms(self.times_ms) / 1000
 
     def on_grid(self) -> list[Stretch]:
-        if self.offline_ms is None:
-            return to_grid(self.times_ms, self.power_w.astype(np.float32))
-        power_w = np.r_[self.power_w, np.full(len(self.offline_ms), np.nan)].astype(np.float32)
-        return to_grid(np.r_[self.times_ms, self.offline_ms], power_w, on_change=True)
+        return to_grid(self.times_ms, self.power_w.astype(np.float32))
 
 
 def read_power(path: Path, options: TableOptions = NO_OPTIONS, step_s: float | None = None) -> PowerSeries:
     """Read a time column and mains power. With `step_s`, the rows are taken to be that far apart instead."""
     file = TableFile(path, options, known=KNOWN)
-    name, times = find_mains(file), file.time_columns()
-    if step_s is None and not times:
+    name = find_mains(file)
+    if step_s is None and not file.time_columns:
         raise file.error(
             f"there is no column of times among {listing(file.names)}. "
             "If the rows are evenly spaced, pass the seconds between them as --step"
         )
-    times_ms, (values,), sensor = read_rows(file, [name], step_s, np.float64)
-    unit = mains_unit(file, name, times_ms, values, sensor)
-    known, offline_ms = ~np.isnan(values), None
-    if step_s is None and stem(times[0]) in ("lastchanged", "lastupdated"):
-        # Home Assistant records changes alone, and exports what it has since purged as hourly means.
-        hourly = (times_ms % HOUR_MS == 0) & (np.diff(times_ms, append=0) >= HOUR_MS)
-        if np.count_nonzero(known & ~hourly) > 1:
-            known &= ~hourly
-            offline_ms = times_ms[~known]
+    rows = read_rows(file, {name: stated_unit(file, name)}, step_s, np.float64)
+    unit, times_ms, values = mains_unit(file, name, rows), rows.times_ms, rows.columns[0]
+    notes = [f"Read {np.count_nonzero(~np.isnan(values)):,} readings in {unit.symbol} from column {name!r}."]
+    if rows.assumed_utc:
+        notes.append("The times state no zone, and were taken as UTC. If they are local, pass --timezone.")
+    if step_s is not None and file.time_columns:
+        notes.append(f"With --step, the times in {listing(file.time_columns)} were not used.")
+    del rows
     values *= watts_per(unit, times_ms)
-    if not known.all():
+    if step_s is None and is_history(file):
+        if 0 < (means := hourly_means(times_ms)) < len(times_ms):
+            notes.append(f"The first {means:,} are hourly means, and were left out.")
+            times_ms, values = times_ms[means:], values[means:]
+        times_ms, values = with_repeats(times_ms, values)
+    if not (known := ~np.isnan(values)).all():
         times_ms, values = times_ms[known], values[known]
-    return PowerSeries(times_ms, values, step_s is None, offline_ms)
+    if not len(values):
+        raise file.error("there are no readings but hourly means")
+    return PowerSeries(times_ms, values, step_s is None, tuple(notes))
 
 
 def find_mains(file: TableFile) -> str:
@@ -80,18 +84,29 @@ def watts_per(unit: Unit, times_ms: Ints) -> float:
     return unit.scale / (max(usual_gap_ms(times_ms), 1) * KWH_PER_WATT_MS)
 
 
-def mains_unit(
-    file: TableFile, name: str, times_ms: Ints, values: Doubles | Floats, sensor: str = ""
-) -> Unit:
-    """The unit of a column of mains readings, unless the values belie it."""
-    if not len(known := values[~np.isnan(values)]):
-        raise file.error(f"there are no readings in column {name!r}")
-    unit = stated_unit(file, name) or unit_of(sensor)
-    if (unit is None or unit.is_energy) and looks_like_counter(known):
+def refuse_counter(file: TableFile, name: str, times_ms: Ints, values: Doubles | Floats) -> None:
+    if len(times_ms) and looks_like_counter(values, times_ms[-1] - times_ms[0]):
         raise file.error(
             f"column {name!r} only rises, like an energy counter, and power is needed. "
             "Choose other readings with --column or --sensor"
         )
+
+
+def mains_unit(file: TableFile, name: str, rows: Rows) -> Unit:
+    """The unit of the mains, which are the first column of `rows`, unless their values belie it."""
+    times_ms, values = rows.times_ms, rows.columns[0]
+    if not len(known := values[~np.isnan(values)]):
+        raise file.error(f"there are no readings in column {name!r}")
+    unit = stated_unit(file, name)
+    if unit is None or unit.is_energy:
+        refuse_counter(file, name, times_ms, known)
+    if (
+        unit is None
+        and is_history(file)
+        and (suggested := entity_unit(rows.meter))
+        and not suggested.is_energy
+    ):
+        unit = suggested
     if unit is None and name == file.find("energy"):
         raise file.error(f"column {name!r} does not state its unit: pass --unit W, kW, Wh or kWh")
     unit = unit or WATTS

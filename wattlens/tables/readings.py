@@ -7,7 +7,8 @@ import pyarrow.compute as pc
 
 from wattlens.arrays import Doubles, Floats
 from wattlens.tables.cells import flags
-from wattlens.tables.names import UNITS, WATTS, Unit, stem, unit_of
+from wattlens.tables.names import UNITS, WATTS, Unit, stem, stems, unit_of
+from wattlens.tables.numbers import unit_in_cells
 from wattlens.tables.table import Table, TableFile, listing
 
 KNOWN = ("timestamp", "meter", "mains", "energy", "value", "label", "step")
@@ -27,16 +28,32 @@ def find_readings(file: TableFile, roles: Sequence[str], usual: str) -> str:
     """The column of readings: a named one, or else the only one with a unit."""
     if name := named_readings(file, roles):
         return name
-    if len(with_unit := [name for name in file.names if unit_of(name)]) == 1:
+    refuse_headless(file)
+    others = [name for name in file.names if name not in (*file.time_columns, file.find("meter"))]
+    with_unit = list(filter(unit_of, others)) or [name for name in others[:20] if own_unit(file, name)]
+    if len(with_unit) == 1:
         return with_unit[0]
     raise file.error(f"there is no {usual} column among {listing(file.names)}: pass --column NAME")
 
 
-def stated_unit(file: TableFile, name: str) -> Unit | None:
-    """The unit that the user or the header gives a column."""
+def refuse_headless(file: TableFile) -> None:
+    if file.names and not file.unnamed and all(name[0].isdigit() for name in file.names):
+        raise file.error(f"the first line must name the columns, and it holds {listing(file.names)}")
+
+
+def own_unit(file: TableFile, *names: str) -> Unit | None:
+    """The unit in these columns' header, or else in their cells."""
+    if unit := next(filter(None, map(unit_of, names)), None):
+        return unit
+    return next(filter(None, map(unit_in_cells, file.first_cells(names).values())), None)
+
+
+def stated_unit(file: TableFile, *names: str) -> Unit | None:
+    """The unit that the user or the file gives these columns."""
     if file.options.unit:
         return UNITS[file.options.unit.lower()]
-    return unit_of(name) or (WATTS if stem(name) in ("mains", "aggregate", "power") else None)
+    is_power = len(names) == 1 and stem(names[0]) in stems("mains")
+    return own_unit(file, *names) or (WATTS if is_power else None)
 
 
 def typical(values: Doubles | Floats) -> tuple[float, float]:
@@ -56,6 +73,16 @@ def refuse_kilowatts(file: TableFile, name: str, unit: Unit, values: Doubles | F
         )
 
 
+def meter_ids(file: TableFile) -> list[str]:
+    """The meters or entities that have rows, or just the one that --sensor names."""
+    if file.options.sensor:
+        return [file.options.sensor]
+    meter = file.require("meter")
+    return sorted(
+        {each for block in file.blocks([meter]) for each in block.coded(meter)[0].to_pylist()} - {""}
+    )
+
+
 def blocks_of_sensor(file: TableFile, names: Sequence[str], *, keep_blank: bool = False) -> Iterator[Table]:
     """Blocks of these columns, with only the rows of --sensor if it is given."""
     if (sensor := file.options.sensor) is None:
@@ -70,10 +97,3 @@ def blocks_of_sensor(file: TableFile, names: Sequence[str], *, keep_blank: bool 
             yield block
     if not found:
         raise file.error(f"no row is for {sensor!r}; there are rows for {listing(others)}")
-
-
-def looks_like_counter(values: Doubles | Floats) -> bool:
-    """Whether readings, in order of time, keep rising as a running total does. It may seldom be reset."""
-    steps = np.diff(values[~np.isnan(values)])
-    rises = np.count_nonzero(steps > 0)
-    return bool(rises >= 20 and np.count_nonzero(steps < 0) <= rises // 100)

@@ -1,8 +1,9 @@
 """The one reader: a CSV or Parquet file, whole or in blocks, as text, numbers and times."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,7 +17,7 @@ from wattlens.progress import progress
 from wattlens.tables.cells import Ambiguous, CellError, flags, is_text, matches
 from wattlens.tables.clock import Clock
 from wattlens.tables.formats import CsvFile, ParquetFile, is_parquet
-from wattlens.tables.names import squash, stem, stems, words
+from wattlens.tables.names import ALIASES, Unit, leading, squash, stem, stems
 from wattlens.tables.numbers import decimal_mark, parse_numbers
 from wattlens.tables.options import NO_OPTIONS, TableOptions
 from wattlens.tables.times import are_dates, date_order, parse_times
@@ -73,32 +74,37 @@ class TableFile:
             found = self._by_stem.get(wanted, [])
             if found:
                 return next((name for name in found if squash(name) == squash(role)), found[0])
-        return None
+        # `Rating (1-5)` is the rating. But `Meter reading` is no meter, and `Power factor` no power.
+        found = [] if role in ALIASES else [name for name in self.names if leading(name) == role]
+        return found[0] if len(found) == 1 else None
 
     def require(self, role: str) -> str:
         if name := self.find(role):
             return name
         raise self.error(f"there is no {role!r} column; the columns are {listing(self.names)}")
 
+    @cached_property
     def time_columns(self) -> list[str]:
         """The column of times, or one of dates and one of times of day; nothing if there is neither."""
-        name, date = self.find("timestamp"), self.find("date")
-        if name and date and stem(name) == "time":
-            first = next(self.blocks([name]), None)
-            if (
-                first
-                and matches(first.columns[name][:1].cast(pa.string()), r"^\s*\d\d?[:.]\d\d\b([^./-]|$)")[0]
-            ):
-                return [date, name]
-        if name:
-            return [name]
-        first = next(self.blocks(list(self._columns)[:5]), None)
-        return [name for name, cells in first.columns.items() if are_dates(cells[:1])[0]][:1] if first else []
+        name = self.find("timestamp")
+        first = self.first_cells([*filter(None, [name, self.find("date")]), *list(self._columns)[:5]])
+        dates = [each for each, cells in first.items() if are_dates(cells[:1]).any()]
+        clocks = [each for each, cells in first.items() if _is_time_of_day(cells, dotted=each == name)]
+        if name and name in clocks:
+            return [*dates[:1], name]
+        name = name or next(iter(dates), None)
+        is_bare_date = name in dates and not matches(first[name][:1].cast(pa.string()), r"\d:\d\d")[0]
+        return [*filter(None, [name]), *(clocks[:1] if is_bare_date else [])]
+
+    def first_cells(self, names: Sequence[str]) -> dict[str, pa.Array]:
+        """The first block of these columns, to judge what they hold."""
+        names = [name for name in names if name not in self._repeated]
+        first = next(self.blocks(names), None) if names else None
+        return first.columns if first else {}
 
     def clock(self, names: Sequence[str] = ()) -> Clock:
-        """A clock for the times in these columns, whose header may say that they are UTC."""
-        says_utc = any("utc" in words(name) or "gmt" in words(name) for name in names)
-        return Clock(self.path, self.options.times_in or ("UTC" if says_utc else self.options.timezone))
+        """A clock for the times in these columns."""
+        return Clock(self.path, self.options, " ".join(names))
 
     def blocks(self, names: Sequence[str], *, keep_blank: bool = False) -> Iterator["Table"]:
         """These columns, some rows at a time. Rows that are blank in all of them are left out."""
@@ -120,6 +126,12 @@ class TableFile:
         for name in self.names:
             found.setdefault(stem(name), []).append(name)
         return found
+
+
+def _is_time_of_day(cells: pa.Array, *, dotted: bool) -> bool:
+    """With `dotted`, 12.30 counts too. In a column not named for times it is a number."""
+    pattern = r"^\s*\d\d?(:\d\d\b" + (r"|\.\d\d$)" if dotted else ")")
+    return pa.types.is_time(cells.type) or (is_text(cells) and bool(matches(cells[:1], pattern)[0]))
 
 
 def _blank_rows(columns: list[pa.Array]) -> Bools:
@@ -163,11 +175,11 @@ class Table:
         coded = self.columns[name].dictionary_encode(null_encoding="encode")
         return unguard(coded.dictionary.cast(pa.string()).fill_null("")), coded.indices.to_numpy()
 
-    def numbers(self, name: str) -> Doubles:
-        """A column as numbers; a blank cell is NaN."""
-        return self.matrix([name]).ravel()
+    def numbers(self, name: str, unit: Unit | None = None) -> Doubles:
+        """A column as numbers; a blank cell is NaN. A cell that states its own unit is put into `unit`."""
+        return self.matrix([name], unit).ravel()
 
-    def matrix(self, names: Sequence[str]) -> Doubles:
+    def matrix(self, names: Sequence[str], unit: Unit | None = None) -> Doubles:
         """Several columns as numbers, one to a row of the result."""
 
         def stacked(table: Table) -> pa.Array:
@@ -177,7 +189,7 @@ class Table:
                 columns = [cells.cast(kind, safe=False) for cells in columns]
             return columns[0] if len(columns) == 1 else pa.concat_arrays(columns)
 
-        parse = partial(parse_numbers, point_is_decimal=self.file.source.point_is_decimal)
+        parse = partial(parse_numbers, point_is_decimal=self.file.source.point_is_decimal, unit=unit)
         return self._parse(names, stacked, parse, "decimal", decimal_mark).reshape(len(names), len(self))
 
     def times_ms(self, name: str) -> Ints:
@@ -206,7 +218,7 @@ class Table:
         cells_of: Callable[["Table"], pa.Array],
         parse: Callable[[pa.Array, str | None], T],
         habit: str,
-        evidence: Callable[[pa.Array], str | None],
+        evidence: Callable[[Iterable[pa.Array]], str | None],
     ) -> T:
         """Parse cells. At the first ambiguous one, look through the file for one that shows its habit."""
         cells, habits = cells_of(self), self.file.habits
@@ -214,8 +226,7 @@ class Table:
             try:
                 return parse(cells, habits[habit])
             except Ambiguous:
-                shown = (evidence(cells_of(block)) for block in self.file.blocks(names))
-                habits[habit] = evidence(cells) or next(filter(None, shown), None)
+                habits[habit] = evidence(chain([cells], map(cells_of, self.file.blocks(names))))
                 return parse(cells, habits[habit])
         except CellError as error:
             column, index = divmod(error.index, len(self))

@@ -1,5 +1,6 @@
 """Dates and times as people write them, read as the clock showed them."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -17,10 +18,12 @@ _SERIAL_1970 = 25_569  # the day that spreadsheets count 1970-01-01 as
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _MONTH = f"(?:{'|'.join(_MONTHS)})[a-z]*"
-_DATE = rf"^(?P<a>\d{{1,4}}|{_MONTH})(?P<mark>[-/. ]) ?(?P<b>\d\d?|{_MONTH})[-/., ]+(?P<c>\d{{1,4}})"
+_WEEKDAY = r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_DATE = rf"{_WEEKDAY}(?P<a>\d{{1,4}}|{_MONTH})(?P<mark>[-/. ]) ?(?P<b>\d\d?|{_MONTH})[-/., ]+(?P<c>\d{{1,4}})"
 _TIME = (
     r"(?:[t ,_]+(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:[.,](?P<part>\d{1,3})\d*)?)?"
-    r" ?(?P<half>[ap]m)?)? ?(?P<utc>z|utc|gmt)?(?: ?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?$"
+    r" ?(?P<half>[ap]m)?)? ?(?P<utc>z|utc|gmt)?(?: ?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
+    r"(?: (?:-|to) \d.*:\d\d)?$"  # the end of an interval
 )
 _COMPACT = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)(?:t?([0-2]\d)([0-5]\d)([0-5]\d)?)?(z|[+-]\d{4})?$"
 _NOT_A_TIME = "is not a time from 1990 to 2100: write it like 2026-03-10 12:00:00, or as epoch seconds"
@@ -55,14 +58,28 @@ def are_dates(cells: pa.Array) -> Bools:
     return np.full(len(cells), pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type))
 
 
-def date_order(cells: pa.Array) -> str | None:
-    """The order of the first date that can be read in one way only."""
-    text = tidy(cells.cast(pa.string()))
-    over_12 = r"(1[3-9]|2\d|3[01])"
-    day_first = matches(text, rf"^{over_12}(/\d\d?/\d\d|[- ]\d\d?[- ]\d{{4}})")
-    month_first = matches(text, rf"^\d\d?(/{over_12}/\d\d|[-. ]{over_12}[-. ]\d{{4}})")
-    telling = np.flatnonzero(day_first != month_first)
-    return None if not len(telling) else "dmy" if day_first[telling[0]] else "mdy"
+def date_order(blocks: Iterable[pa.Array]) -> str | None:
+    """The order of the first date that can be read in one way only.
+
+    Failing that, the order in which readings, several to a day, run on from one day to the next.
+    """
+    over_12, dates, several_a_day = r"(1[3-9]|2\d|3[01])", set[str](), False
+    for cells in blocks:
+        text = pc.replace_substring_regex(
+            tidy(cells.cast(pa.string()).unique()), _WEEKDAY, "", max_replacements=1
+        )
+        day_first = matches(text, rf"^{over_12}(/\d\d?/\d\d|[- ]\d\d?[- ]\d{{4}})")
+        month_first = matches(text, rf"^\d\d?(/{over_12}/\d\d|[-. ]{over_12}[-. ]\d{{4}})")
+        if len(telling := np.flatnonzero(day_first != month_first)):
+            return "dmy" if day_first[telling[0]] else "mdy"
+        found = pc.extract_regex(text, r"^(?P<date>\d\d?[-/]\d\d?[-/]\d{4})").flatten()[0].drop_null()
+        dates.update(distinct := found.unique().to_pylist())
+        several_a_day |= len(found) > 2 * len(distinct)
+    for order in ("dmy", "mdy") if several_a_day and len(dates) > 1 else ():
+        with suppress(CellError):
+            if np.diff(np.sort(_from_calendar(pa.array(dates), order).ms)).max() == DAY_MS:
+                return order
+    return None
 
 
 def _from_typed(cells: pa.Array) -> Stamps:

@@ -19,20 +19,25 @@ from wattlens.tables.formats import is_parquet
 
 Columns = Mapping[str, Any]
 
-_FORMULA = r"('*(\s*[-=+@]|[\t\r\n]))"
+_SIGNS = "-=+@\uff0d\uff1d\uff0b\uff20"
+_FORMULA = rf"""([\s"']*[{_SIGNS}]|'*[\t\r\n])"""
+# A spreadsheet set to another separator starts a new cell after one of these, whatever the quotes.
+_BREAK, _AFTER_BREAK = r"([;\t\r\n])", rf"""([ "']*[{_SIGNS}])"""
 
 
 def guard(text: pa.Array) -> pa.Array:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    text = pc.replace_substring_regex(text, _BREAK + _AFTER_BREAK, r"\1'\2")
     return pc.if_else(matches(text, f"^{_FORMULA}"), pc.binary_join_element_wise("'", text, ""), text)
 
 
 def unguard(text: pa.Array) -> pa.Array:
-    """Text without padding, and without the apostrophe that `guard` adds."""
+    """Text without padding, and without the apostrophes that `guard` adds."""
     text = pc.utf8_trim_whitespace(text)
-    if not pc.any(pc.starts_with(text, "'")).as_py():
+    if not pc.any(pc.match_substring(text, "'")).as_py():
         return text
-    return pc.if_else(matches(text, f"^'{_FORMULA}"), pc.utf8_slice_codeunits(text, 1), text)
+    text = pc.if_else(matches(text, f"^'{_FORMULA}"), pc.utf8_slice_codeunits(text, 1), text)
+    return pc.replace_substring_regex(text, f"{_BREAK}'{_AFTER_BREAK}", r"\1\2")
 
 
 def check_output(out: Path, *inputs: Path | None) -> None:
