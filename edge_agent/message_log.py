@@ -17,6 +17,7 @@ from edge_agent.decoding.any_topic import AnyTopic
 from edge_agent.decoding.clock import epoch_ms
 from edge_agent.decoding.events import Ignored
 from wattlens.errors import WattlensError
+from wattlens.settings import describe_faults
 from wattlens.settings.meters import Format, MeterSettings
 
 
@@ -33,8 +34,8 @@ def parse_option(option: str) -> tuple[str, Any]:
     """KEY=VALUE, where the value is TOML or a bare word."""
     key, _, value = option.partition("=")
     try:
-        return key.strip(), tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
+        return key.strip(), json.loads(json.dumps(tomllib.loads(f"value = {value}")["value"]))
+    except (tomllib.TOMLDecodeError, TypeError):  # TypeError: a word that TOML takes for a date
         return key.strip(), value
 
 
@@ -78,8 +79,7 @@ def _meter_settings(as_json: str) -> MeterSettings:
     try:
         return MeterSettings.model_validate({"topic": "+"} | keys)
     except ValidationError as error:
-        faults = (": ".join([*map(str, fault["loc"][:1]), fault["msg"]]) for fault in error.errors())
-        raise WattlensError("; ".join(faults).replace("Value error, ", "")) from None
+        raise WattlensError("; ".join(describe_faults(error, MeterSettings))) from None
 
 
 def _received_ms(given: str | float | None) -> int:

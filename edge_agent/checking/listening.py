@@ -23,6 +23,7 @@ _SHORTEST_S, _LONGEST_S = 5, 20
 _ENOUGH_GAPS = 2
 _MAX_TOPICS = 1000
 _MAX_WAITING = 10_000
+_QUOTED_BYTES = 300
 _NO_METER = re.compile(r"^wattlens/|/(config|keepalive)$")
 
 
@@ -34,7 +35,10 @@ class Heard:
     advice: dict[str, str] = field(default_factory=dict)  # by meter
     online: dict[str, bool] = field(default_factory=dict)
     reading: set[Source] = field(default_factory=set)  # those that gave a reading
-    unread: dict[Source, tuple[str, str]] = field(default_factory=dict)  # a topic, and why it gave none
+    unread: dict[Source, str] = field(default_factory=dict)  # a message, and why it gave none
+    devices: defaultdict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
+    """By meter: each device that gave it power, with a topic of that device."""
+    counters: dict[str, str] = field(default_factory=dict)  # by meter: a message with no power in it
     retained: set[Source] = field(default_factory=set)  # those with a value from before the check
     at_qos_0: set[str] = field(default_factory=set)
     payloads: dict[str, bytes] = field(default_factory=dict)  # of any topic on the broker
@@ -109,10 +113,14 @@ class Listener:
                 return
             heard.reading.add(source)
             heard.samples[event.meter].add(event, received_ms)
+            if event.power_w is None:
+                heard.counters[event.meter] = _quoted(message)
+            else:
+                heard.devices[event.meter][source.device_of(topic)] = topic
             if message.qos == 0:
                 heard.at_qos_0.add(event.meter)
             return
-        heard.unread[source] = (topic, event.reason)
+        heard.unread[source] = f"{event.reason}:\n{_quoted(message)}"
         if not isinstance(event, Ignored):
             reasons = heard.rejects[event.meter or topic]
             reasons[event.reason if len(reasons) < 3 else next(iter(reasons))] += 1
@@ -120,3 +128,8 @@ class Listener:
             heard.retained.add(source)
         elif event.advice and event.meter:
             heard.advice[event.meter] = event.advice
+
+
+def _quoted(message: MQTTMessage) -> str:
+    text = " ".join(message.payload[:_QUOTED_BYTES].decode(errors="replace").split())
+    return f"  {message.topic} {text}{'...' * (len(message.payload) > _QUOTED_BYTES)}"

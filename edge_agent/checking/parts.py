@@ -46,7 +46,10 @@ def run_checks(config: Path, seconds: float | None) -> Iterator[Finding]:
     except WattlensError as error:
         yield Finding(Level.FAIL, "broker", str(error))
         return
-    yield from judge(heard, router) if router else [Finding(Level.NOTE, "topics", suggest_settings(heard))]
+    if router:
+        yield from judge(heard, router, settings)
+    else:
+        yield Finding(Level.NOTE, "topics", suggest_settings(heard))
 
 
 def _models(settings: Settings) -> str:

@@ -4,7 +4,6 @@ import json
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
 
 from edge_agent.checking.finding import Finding, Level
 from edge_agent.checking.listening import Heard
@@ -15,13 +14,14 @@ from edge_agent.decoding.router import UNMATCHED
 from edge_agent.decoding.sources import Source
 from edge_agent.decoding.topics import as_filter, below, without_overlaps
 from edge_agent.diagnosis import Sample, find_troubles
+from wattlens.settings import Settings
 from wattlens.settings.meters import MeterSettings
 
 _SHOWN = 20  # lines of each kind
 _SUGGESTED = 5
 
 
-def judge(heard: Heard, router: Router) -> Iterator[Finding]:
+def judge(heard: Heard, router: Router, settings: Settings) -> Iterator[Finding]:
     """A line for each meter and each trouble; in a fleet, the first few of each kind and a count."""
     counts, levels = Counter[str](), dict[str, Level]()
     strays = [topic for topic in heard.payloads if router.decode(topic, b"", True, 0) is UNMATCHED]
@@ -39,6 +39,9 @@ def judge(heard: Heard, router: Router) -> Iterator[Finding]:
         yield Finding(level, "meters", f"and {counts[kind] - _SHOWN:,} more ({kind})")
     if silent:
         yield Finding(Level.NOTE, "topics", suggest_settings(heard, router))
+    named = {entry.id for entry in settings.meters if entry.id and not entry.subscribes}
+    if unheard := (named | set(settings.home_assistant.meters or ())) - set(heard.samples):
+        yield Finding(Level.NOTE, "settings", f"no meter was heard with the id {_listed(sorted(unheard), 5)}")
     if heard.at_qos_0:
         advice = "so the broker drops their readings while the agent is away. For Mosquitto, set"
         text = (
@@ -53,11 +56,20 @@ def suggest_settings(heard: Heard, router: Router | None = None) -> str:
         return "nothing at all was published; check each device's MQTT settings, and the broker's ACL"
     lines = [f"seen on the broker: {_listed(sorted(heard.payloads), _SHOWN)}"]
     working = heard.reading | heard.retained
-    unread = (
-        topic for topic in sorted(heard.payloads) if not (router and router.source_of(topic) in working)
+    wanted = (
+        {source.settings.format for source in router.sources if source not in working} if router else set()
     )
-    if tables := list(islice(filter(None, (_table_for(topic, heard) for topic in unread)), _SUGGESTED)):
-        lines += ["Each of these would read a meter:", *tables]
+    found = []  # first those that a table matches, and then those of a format that a table names
+    for topic in heard.payloads:
+        source = router.source_of(topic) if router else None
+        if source not in working and (name := _format_of(topic, heard, is_matched=bool(source))):
+            found.append((not source, name not in wanted, topic, name))
+    if found:
+        lines.append("Each of these would read a meter:")
+    for *_, topic, name in sorted(found)[:_SUGGESTED]:
+        lines.append(f'  [[meters]]\n  format = "{name}"\n  topic = {json.dumps(topic, ensure_ascii=False)}')
+    if len(found) > _SUGGESTED:
+        lines.append(f"  # and {len(found) - _SUGGESTED:,} more")
     return "\n".join(lines)
 
 
@@ -68,7 +80,11 @@ def _meters(heard: Heard, router: Router) -> Iterator[tuple[str, Finding]]:
             yield "heard", Finding(Level.OK, "meter", f"{meter}: {_summary(sample)}")
             for trouble in troubles:
                 level = Level.FAIL if trouble.spoils_results else Level.NOTE
-                yield trouble.kind, Finding(level, "meter", f"{meter}: {trouble.advice}")
+                example = f":\n{heard.counters[meter]}" if trouble.kind == "counter" else ""
+                yield trouble.kind, Finding(level, "meter", f"{meter}: {trouble.advice}{example}")
+        if len(topics := heard.devices[meter].values()) > 1:
+            text = f"{meter}: takes its power from several devices at once: {_listed(sorted(topics), 3)}"
+            yield "mixed", Finding(Level.FAIL, "meter", f"{text}. Give each an id of its own")
         if meter in heard.advice:
             yield "settings", Finding(Level.FAIL, "meter", f"{meter}: {heard.advice[meter]}")
         if reasons := heard.rejects.get(meter):
@@ -97,9 +113,8 @@ def _silence(heard: Heard, source: Source, strays: bool) -> Finding:
     if source in heard.retained:
         return Finding(Level.NOTE, "topics", f"{waited}, only one retained from earlier.\n{slow}")
     if source in heard.unread:
-        topic, reason = heard.unread[source]
         text = (
-            f'{waited}. {topic} gave none: {reason}.\nCheck format = "{source.settings.format}" and its paths'
+            f'{waited}; {heard.unread[source]}\nCheck format = "{source.settings.format}", or set power_path'
         )
         return Finding(Level.FAIL, "topics", text)
     if source.status_topic and states == {False}:
@@ -110,14 +125,15 @@ def _silence(heard: Heard, source: Source, strays: bool) -> Finding:
     return Finding(level, "topics", f"{waited}: no topic matched. Check `topic` under [[meters]].\n{slow}")
 
 
-def _table_for(topic: str, heard: Heard) -> str | None:
-    # Any number passes for custom, and only the unit's topic tells Home Assistant's from ESPHome's.
-    has_unit = below(topic, "../unit_of_measurement") in heard.payloads
-    for name in (name for name in FAMILIES if name not in ("custom", "esphome" if has_unit else "")):
-        settings, now_ms = MeterSettings(format=name), time.time_ns() // 1_000_000
+def _format_of(topic: str, heard: Heard, is_matched: bool) -> str | None:
+    """The format that finds power on this topic. Any number passes for custom, so that needs a match."""
+    has_unit = below(topic, "../unit_of_measurement") in heard.payloads  # all that marks Home Assistant's
+    names = [name for name in FAMILIES if name not in ("custom", "esphome" if has_unit else "")]
+    for name in [*names, "custom"] if is_matched else names:
+        settings, now_ms = MeterSettings(format=name, topic="+"), time.time_ns() // 1_000_000
         event = AnyTopic().decode(settings, topic, heard.payloads[topic], False, now_ms)
         if isinstance(event, Reading) and event.power_w is not None:
-            return f'  [[meters]]\n  format = "{name}"\n  topic = {json.dumps(topic, ensure_ascii=False)}'
+            return name
     return None
 
 

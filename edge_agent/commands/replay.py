@@ -28,7 +28,7 @@ def replay(
 ) -> None:
     """Publish a recording to the broker, in the json format.
 
-    Here --timezone defaults to the zone in the settings file.
+    Here --timezone defaults to the meter's zone in the settings file.
     """
     import dataclasses
 
@@ -38,9 +38,8 @@ def replay(
 
     settings = load_settings(config)
     topic = find_topic(settings, meter)
-    recording = read_power(
-        source, dataclasses.replace(table, timezone=table.timezone or settings.timezone.key), step
-    )
+    zone = table.timezone or getattr(settings.meter(meter).zone, "key", settings.timezone.key)
+    recording = read_power(source, dataclasses.replace(table, timezone=zone), step)
     times_ms = usable_times(recording.times_ms, shift or not recording.timed, speed)
     confirmed = publish_recording(settings.mqtt, topic, times_ms, recording.power_w, speed)
     print(

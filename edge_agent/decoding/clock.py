@@ -40,7 +40,11 @@ class Clock:
         A time without an offset is in `zone`, unless only the device's `factory` zone makes sense of it.
         """
         time_ms = self._parse(value, zone, factory, received_ms)
-        if time_ms is None or time_ms < EARLIEST_MS:
+        if time_ms is None:
+            return None
+        if time_ms < EARLIEST_MS:
+            if not self.time_ms:
+                self.received_ms = 0  # a clock that was never set: no dated backlog is to be feared
             return None
         if received_ms < self.received_ms - _LIVE_MS and self._follows(time_ms):
             self.stepped_ms = self.received_ms - received_ms + _LIVE_MS

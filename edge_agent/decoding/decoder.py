@@ -28,7 +28,9 @@ class Profile:
     zone: tzinfo | None
     factory_zone: tzinfo | None
     invert: bool
-    _choices: dict[str, tuple[tuple[Choice, ...], ...]] = field(default_factory=dict, compare=False)
+    _choices: dict[str, tuple[tuple[Choice, ...], ...]] = field(
+        default_factory=dict, init=False, compare=False
+    )
 
     def choices(self, topic: str) -> tuple[tuple[Choice, ...], ...]:
         """Where a message on `topic` may hold power, and where a counter."""

@@ -147,7 +147,7 @@ def _emonhub(name: str, channels: Channels) -> Layout:
             tuple(Term(topic=f"{prefix}{n}", unit=unit) for n in inputs),
         )
 
-    columns = tuple(Term((str(n - 1),)) for n in inputs if isinstance(n, int) and n > 0)
+    columns = tuple(Term((str(n - 1),)) for n in inputs if isinstance(n, int))
     if name == "values":
         return Layout(power=(columns,))
     return Layout(named("P", "W") + named("power", "W"), named("E", "Wh"), (("time",),))
@@ -181,7 +181,7 @@ def _amsleser(_name: str, _channels: Channels) -> Layout:
 
 def _victron(_name: str, _channels: Channels) -> Layout:
     return Layout(
-        power=((Term(("value",), "Ac/Power"),),),
+        power=((Term(("value",)),),),
         energy=((Term(("value",), "Ac/Energy/Forward"),),),
         main=("Ac/Power",),
         only_readings=True,

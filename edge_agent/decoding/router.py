@@ -173,7 +173,7 @@ class Router:
     def _profile(self, source: Source, meter: str, device_name: str) -> Profile:
         if not source.family.by_name and meter not in self._book.named:
             return source.profile
-        own = Profile.of(self._book(meter, source.settings), device_name, self.zone)
+        own = source.profile_of(self._book(meter, source.settings), device_name)
         return self._profiles.setdefault(own, own)
 
     def _bound_memory(self) -> None:

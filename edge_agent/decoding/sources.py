@@ -1,12 +1,14 @@
 """One `[[meters]]` entry as topics: where it listens, and what it calls the meters that it finds."""
 
 import re
+from dataclasses import replace
 from datetime import tzinfo
 
 from edge_agent.decoding.decoder import Profile
 from edge_agent.decoding.families import FAMILIES
 from edge_agent.decoding.sensors import sensor_stem
 from edge_agent.decoding.topics import below, fits, split_base
+from wattlens.errors import WattlensError
 from wattlens.settings.meters import METER, MeterSettings
 
 _CHANNEL = re.compile(r"/(?:emeter/|status/em1(?:data)?:)(\d+)")
@@ -17,12 +19,19 @@ class Source:
 
     def __init__(self, entry: MeterSettings, zone: tzinfo | None) -> None:
         self.family = family = FAMILIES[entry.format]
-        topic = (entry.topic or family.base).removesuffix("/#")
+        topic, usual = entry.topic or family.base, family.base.split("/")
+        if topic.endswith("/#"):  # the levels that it leaves open are the usual ones
+            *given, _ = topic.split("/")
+            rest = ["+" if level == METER and METER in given else level for level in usual[len(given) :]]
+            topic = "/".join(given + rest)
         if entry.id:
             topic = topic.replace(METER, entry.id)
         self.base = (split_base(topic, family.topics) if entry.topic else None) or topic
         self.levels = self.base.split("/")
         self.one_device = not {"+", METER} & set(self.levels)
+        # A topic unlike the family's may be where the messages themselves were moved to.
+        is_usual = len(usual) == len(self.levels) and fits(usual, self.levels)
+        self._reads_base, self._zone = self.base == topic and not is_usual, zone
 
         implied: dict[str, object] = {}
         if not entry.channels and (channel := _CHANNEL.match(topic, len(self.base))) and channel[1] != "0":
@@ -32,7 +41,19 @@ class Source:
         if named_sensor and not entry.quantity and ("power" in layout.needs_unit or not layout.topics):
             implied["quantity"] = "energy_import" if entry.energy_unit else "power"
         self.settings = entry.model_copy(update=implied)
-        self.profile = Profile.of(self.settings, self.levels[-1], zone)
+        self.profile = self.profile_of(self.settings, self.levels[-1])
+        if not (self.profile.layout.topics or (family.by_name and not self.one_device)):
+            raise WattlensError(
+                f"the [[meters]] table for {topic} leaves neither power nor a counter to read"
+            )
+
+    def profile_of(self, settings: MeterSettings, name: str) -> Profile:
+        """For a device of this entry, with its own settings, whose topic ends in `name`."""
+        profile = Profile.of(settings, name, self._zone)
+        layout = profile.layout
+        if self._reads_base and "" not in layout.main:
+            return replace(profile, layout=replace(layout, main=(*layout.main, "")))
+        return profile
 
     @property
     def value_topics(self) -> list[str]:
@@ -85,6 +106,11 @@ class Source:
         # Each group of sensors is a meter of its own, so that a plug is never mistaken for the mains.
         device = name if chosen or METER in usual else ""
         return "-".join(filter(None, [device, sensor_stem(levels[-1])])) or "home"
+
+    def device_of(self, topic: str) -> str:
+        """The same for all the topics of one device, its sensors' included."""
+        levels = topic.split("/")[: len(self.levels) - self.family.sensors]
+        return "/".join(level for level in levels if level not in self.family.prefixes)
 
     def _at_meter(self, pattern: list[str], levels: list[str]) -> str:
         at = pattern.index(METER)

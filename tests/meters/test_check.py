@@ -61,6 +61,23 @@ def test_a_topic_that_matches_nothing_gets_the_topics_seen_and_settings_that_wor
     assert "last 300 W" in one(lines, "ok meter hall")
 
 
+def test_a_wrong_format_gets_the_message_and_the_format_that_reads_it(tmp_path, mosquitto):
+    messages = {f"tele/plug{n}/SENSOR": {"ENERGY": {"Power": 9}} for n in range(9)} | {"zone/mains": "300"}
+    with publishing(mosquitto, lambda n: messages):
+        lines = findings(write_settings(tmp_path, '[[meters]]\ntopic = "zone/mains"', mosquitto))
+    assert "zone/mains 300" in one(lines, "FAIL topics")
+    assert 'a meter: [[meters]] format = "custom" topic = "zone/mains"' in one(lines, "note topics")
+
+
+def test_ids_that_mix_devices_or_name_none_are_found(tmp_path, mosquitto):
+    tables = '[[meters]]\nformat = "tasmota"\ntopic = "+/+"\nid = "home"\n[[meters]]\nid = "hoem"'
+    topics = ["tele/hall/SENSOR", "stat/hall/STATUS8", "tele/plug/SENSOR"]
+    with publishing(mosquitto, lambda n: {topic: {"ENERGY": {"Power": 300}} for topic in topics}):
+        lines = findings(write_settings(tmp_path, tables, mosquitto))
+    assert one(lines, "FAIL meter home: takes its power from several devices").count("/hall/") == 1
+    assert "hoem" in one(lines, "note settings")
+
+
 def test_a_slow_device_that_is_online_is_no_failure(tmp_path, mosquitto):
     with client_of(mosquitto) as client:
         confirm(client.publish("tele/hall/LWT", "Online", qos=1, retain=True))

@@ -78,8 +78,11 @@ def test_a_devices_other_topics_are_ignored(name, topic, payload):
 
 
 def test_an_option_is_toml_or_a_bare_word():
-    assert dict(map(parse_option, ["channels=[0, 1]", "power_path=a.b", "invert=true"])) == {
+    assert dict(
+        map(parse_option, ["channels=[0, 1]", "power_path=a.b", "invert=true", "time_path=2026-01-01"])
+    ) == {
         "channels": [0, 1],
         "power_path": "a.b",
         "invert": True,
+        "time_path": "2026-01-01",
     }

@@ -151,8 +151,13 @@ def test_in_a_backlog_an_impossible_time_does_not_jump_the_meter_to_now():
     assert feed(TOPIC, {"power_w": 1, "timestamp": "2013-05-01T00:00:12Z"}).stamped
 
 
-def test_after_a_restart_a_clock_that_stays_wrong_is_given_up_within_a_minute():
+def test_a_new_meter_whose_clock_was_never_set_is_read_at_once():
     feed = Feed('format = "json"', recall=lambda meter: None)
+    assert feed(TOPIC, {"power_w": 1, "timestamp": "1970-04-02T17:41:09"}).time_ms == NOW_MS
+
+
+def test_after_an_outage_a_clock_that_stays_wrong_is_given_up_within_a_minute():
+    feed = Feed('format = "json"', recall=lambda meter: (NOW_MS - HOUR_MS, None))
     kinds = [type(feed(TOPIC, {"power_w": 1, "timestamp": 0}, NOW_MS + s * 1000)) for s in (0, 30, 60)]
     assert kinds == [Rejected, Rejected, Reading]
 

@@ -23,7 +23,7 @@ TIMES_MS = 1_400_000_000_000 + 6000 * np.arange(3000)
 def test_a_table_is_published_in_time_order(tmp_path, mosquitto):
     recording = tmp_path / "home.csv"
     recording.write_text("Time;Power (kW)\n2026-05-04 13:00:06;0,5\n2026-05-04 13:00:00;1,25\n")
-    config = write_settings(tmp_path, 'timezone = "Europe/London"\n[[meters]]\nformat = "json"', mosquitto)
+    config = write_settings(tmp_path, '[[meters]]\nformat = "json"\ntimezone = "Europe/London"', mosquitto)
     with listening(mosquitto, "meters/flat/reading") as heard:
         done = wattlens("replay", recording, "--config", config, "--meter", "flat")
         wait_until(lambda: len(heard) == 2)

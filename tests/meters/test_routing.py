@@ -8,7 +8,9 @@ from tests.meters.messages import NOW_MS, Feed, ms
 from wattlens.errors import WattlensError
 
 
-@pytest.mark.parametrize("topic", ["tele/hall", "tele/hall/#", "tele/hall/SENSOR", "tele/{meter}/SENSOR"])
+@pytest.mark.parametrize(
+    "topic", ["tele/#", "tele/hall", "tele/hall/#", "tele/hall/SENSOR", "tele/{meter}/SENSOR"]
+)
 def test_a_topic_may_be_the_devices_own_or_any_below_it(topic):
     feed = Feed(f'format = "tasmota"; topic = "{topic}"')
     assert feed.values("tele/hall/SENSOR", {"ENERGY": {"Power": 5}}) == ("hall", 5, None)
@@ -67,6 +69,11 @@ def test_a_topic_may_be_the_devices_own_or_any_below_it(topic):
             {"ENERGY": {"Power": 1, "Total": 2}},
             ("a", 1, None),
         ),
+        ('format = "shelly_gen1"; topic = "shellies/#"', "shellies/em/emeter/0/power", "4", ("em", 4, None)),
+        ('format = "zigbee2mqtt"; topic = "z2m/#"', "z2m/m", {"power": 4}, ("m", 4, None)),
+        ('format = "esphome"; topic = "ct/#"', "ct/sensor/power/state", "4", ("ct", 4, None)),
+        ('format = "esphome"; topic = "house/watts"; id = "a"', None, "4", ("a", 4, None)),
+        ('format = "tasmota"; topic = "x/{meter}/up"', "x/a/up", {"ENERGY": {"Power": 4}}, ("a", 4, None)),
         ('format = "custom"; topic = "x/{meter}"', "x/a", " 4.5\n", ("a", 4.5, None)),
         ('format = "custom"; topic = "x/{meter}"', "x/a", "4,5", Rejected),
         ('format = "custom"; topic = "x/{meter}"; power_path = 1', "x/a", "4,5", ("a", 5, None)),
@@ -148,6 +155,10 @@ def test_two_entries_with_one_id_make_one_meter():
         ('id = "a,b"', "a meter id is"),
         ('id = "a"; timezone = "Mars/Base"', "not a time zone"),
         ('format = "json"; location = ["north"]', "give its id"),
+        ('format = "shelly_gen1"; channels = ["#"]', "a number or a letter"),
+        ('format = "shelly_gen1"; channels = [0, "0"]', "twice"),
+        ('format = "glow"; channels = [1]', "no channels"),
+        ('format = "emonhub"; channels = [0, 1]', "start at 1"),
         ('format = "custom"', "needs a topic"),
         ('format = "json"; power_path = "a"; phases = ["b"]', "not both"),
     ],
@@ -162,6 +173,8 @@ def test_entries_that_cannot_work_together_are_refused():
         Feed('id = "a"')
     with pytest.raises(WattlensError, match="a topic of its own"):
         Feed('format = "tasmota"', 'format = "tasmota_sml"')
+    with pytest.raises(WattlensError, match="neither power nor a counter"):
+        Feed('format = "custom"; topic = "a"; energy_import_path = "kwh"; total_is_import = false')
 
 
 @pytest.mark.parametrize("meter", ["", "=1+1", "a,b", "a\\", 'a"', "a ", "a\n", "-a", "m" * 65, "m" * 300])

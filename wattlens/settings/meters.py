@@ -13,6 +13,7 @@ from wattlens.settings._section import Section
 METER = "{meter}"
 METER_ID_RULE = "1 to 64 letters, digits, inner spaces or _-.:@, starting with a letter, digit or _"
 _HOME_KEYS = frozenset({"timezone", "appliances", "location", "has"})
+_WITH_CHANNELS = ("emonhub", "shelly_gen1", "shelly_gen2", "tasmota", "zigbee2mqtt")
 _METER_ID = re.compile(r"\w[\w .:@-]{0,63}(?<! )")
 
 Format = Literal[
@@ -74,6 +75,14 @@ def _check_topic(topic: str) -> str:
     return topic
 
 
+def _check_channels(channels: tuple[int | str, ...]) -> tuple[int | str, ...]:
+    if not all(str(channel).isalnum() for channel in channels):
+        raise ValueError('a channel is a number or a letter, such as 1 or "b"')
+    if len(set(map(str, channels))) < len(channels):
+        raise ValueError("a channel is listed twice")
+    return channels
+
+
 def _split_path(path: object) -> object:
     if isinstance(path, str):
         return path.split(".") if path else ()
@@ -113,7 +122,9 @@ class MeterSettings(Section):
     send_on_change: bool | None = None
     availability_topic: Annotated[Topic, Field(pattern=r"^[^+#]+$")] | None = None
 
-    channels: Annotated[tuple[int | str, ...], Field(min_length=1)] | None = None
+    channels: (
+        Annotated[tuple[int | str, ...], Field(min_length=1), AfterValidator(_check_channels)] | None
+    ) = None
     quantity: Literal["power", "energy_import"] | None = None
     power_path: _Source | None = None
     phases: tuple[_Source, ...] = ()
@@ -151,7 +162,10 @@ class MeterSettings(Section):
             "give energy_import_path or tariffs, not both": self.energy_import_path and self.tariffs,
             "export_path needs power_path or phases": self.export_path
             and not (self.power_path or self.phases),
-            "a channel is listed twice": self.channels and len(set(self.channels)) < len(self.channels),
+            f"{self.format} has no channels; use power_path or phases": self.channels
+            and self.subscribes
+            and self.format not in _WITH_CHANNELS,
+            "emonHub's channels start at 1": self.format == "emonhub" and 0 in (self.channels or ()),
         }
         for fault, found in faults.items():
             if found:
