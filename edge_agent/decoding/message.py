@@ -119,6 +119,7 @@ class Message:
 
         self.is_partial = True
         if self.layout.last_means_phases and ("power", len(terms) - 1) not in self.parts:
+            self._waiting = True
             return values.get(0)
         is_flowing = total != 0 and any(term.export for term in terms)
         in_main_topic = terms[next(iter(values))].topic is None

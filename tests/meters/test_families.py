@@ -24,6 +24,7 @@ CASES = [
     ("tasmota_sml", [("tele/ir/SENSOR", {"AS1440": {"power_in": 0, "power_out": 40}})], ("ir", -40, None)),
     ("tasmota_sml", [("tele/ir/SENSOR", {"E320": {"Power_in": 1.27, "Total_in": 9}})], ("ir", None, 9)),
     ("shelly_gen1", [(f"shellies/flat/emeter/{n}/power", "5") for n in (0, 1, 0)], ("flat", 5, None)),
+    ("shelly_gen1", [("shellies/flat/emeter/1/power", "5")], Ignored),
     ("shelly_gen1", [(f"shellies/barn/emeter/{n}/power", "5") for n in (0, 1, 2, 0)], ("barn", 15, None)),
     ("shelly_gen1", [("shellies/shellyem-1/emeter/0/power", "1_0")], Rejected),
     ("shelly_gen1", [("shellies/shellyem-1/emeter/0/total", "1500")], ("shellyem-1", None, 1.5)),

@@ -98,8 +98,8 @@ def test_a_live_value_publishes_no_stand_in_total(store):
 def retained(mosquitto):
     with listening(mosquitto, "#") as heard, client_of(mosquitto) as client:
         client.publish("end", "")
-        wait_until(lambda: heard and heard[-1].topic == "end")
-    return {message.topic: message.payload for message in heard[:-1]}
+        wait_until(lambda: any(message.topic == "end" for message in heard))
+    return {message.topic: message.payload for message in heard if message.retain}
 
 
 def test_a_late_home_assistant_finds_sensors_fit_for_its_energy_dashboard(store, mosquitto):
