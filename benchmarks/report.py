@@ -9,7 +9,6 @@ from benchmarks.harness import WATTLENS, Figure, cost_of
 from tests.cli import write_settings
 from tests.report.chromium import CHROMIUM, chromium, open_report
 from tests.report.filling import DAY_MS, START_MS, intervals, refresh, verdict
-from wattlens.results import Intervals
 from wattlens.simulation import simulate
 from wattlens.stores import LocalStore
 
@@ -56,14 +55,14 @@ def _fill(state_dir: Path, meters: int) -> None:
     home = simulate(1, days=_DAYS)
     names = [f"m{number}" for number in range(meters)]
     with LocalStore(state_dir) as store, store.transaction() as connection:
-        detailed: Intervals = intervals(names[0], home.mains_w, home.appliance_w)
-        store.add_intervals(detailed)
+        store.add_intervals(intervals(names[0], home.mains_w, home.appliance_w))
         connection.executemany(
             "INSERT INTO meters (meter, newest_s) SELECT ?, max(newest_s) FROM meters", zip(names[1:])
         )
         connection.execute(
             """INSERT INTO energy (start_s, key, layout_id, data)
-            SELECT start_s, meters.key, layout_id, data FROM energy CROSS JOIN meters WHERE meters.key != energy.key"""
+            SELECT start_s, meters.key, layout_id, data FROM energy CROSS JOIN meters
+            WHERE meters.key != energy.key"""
         )
         store.write(
             verdict(name, day, 0.1 if number % 100 else 0.9, since="2026-01-20")

@@ -3,7 +3,9 @@
 import json
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from functools import partial
+from typing import Any
+
+import numpy as np
 
 from wattlens.demo.broker import HOST
 from wattlens.simulation import START, Recording, simulate
@@ -12,12 +14,13 @@ SHOWN, TAMPERED, ON_HOLIDAY, FEEDER = "demo-home", "tampered-home", "holiday-hom
 GATEWAY = "demo"
 SHOWN_DAYS = 7
 _DAYS, _CHANGED_DAYS, _UNDER_READING = 38, 10, 0.5
+_LEAST_DAYS = 30  # enough for a theft score
 STORIES = {
     TAMPERED: f"its meter has read {_UNDER_READING:.0%} low for {_CHANGED_DAYS} days",
     ON_HOLIDAY: f"nobody has been in for {_CHANGED_DAYS} days",
 }
 # Results trail the readings, so the meters go on a little past the last midnight.
-_HOURLY_TRAIL_DAYS, _FAST_TRAIL_DAYS = 2 / 24, 0.4 / 24
+_HOURLY_TRAIL_H, _FAST_TRAIL_H = 2, 0.4
 _HOMES_A_STREET = 6
 _CABLE_LOSS = 0.03
 _STREETS = {  # district and street: the usual home there, and what some of them have said that they own
@@ -76,29 +79,34 @@ class Town:
 
 def build_town() -> Town:
     """Streets of hourly meters, and one home whose meter is fast enough to show its appliances."""
-    hourly = partial(simulate, days=_DAYS + _HOURLY_TRAIL_DAYS, period_s=3600)
-    recordings, locations, adoptions = {}, {}, []
-    for location, (usual, items) in _STREETS.items():
+    recordings: dict[str, Recording] = {}
+    locations, adoptions = {}, []
+    feeder_street, changed_day = next(iter(_STREETS)), _DAYS - _CHANGED_DAYS
+    for street, (usual, items) in _STREETS.items():
+        days = _DAYS if street == feeder_street else _LEAST_DAYS
         for number in range(1, _HOMES_A_STREET + 1):
-            meter = f"{location[1].split()[0].lower()}-{number}"
-            recordings[meter], locations[meter] = hourly(len(recordings), **usual), location
+            meter = f"{street[1].split()[0].lower()}-{number}"
+            recordings[meter], locations[meter] = _last_days(len(recordings), days, **usual), street
             adoptions += [(meter, item) for item in items[: 1 + number % 2]]
 
-    street, changed_day = next(iter(_STREETS)), _DAYS - _CHANGED_DAYS
-    recordings[ON_HOLIDAY] = hourly(101, household="family", away_days=range(changed_day, _DAYS + 1))
-    recordings[TAMPERED] = hourly(102, household="family")
-    locations |= {ON_HOLIDAY: street, TAMPERED: street}
-    on_feeder = [meter for meter in locations if locations[meter] == street]
-    delivered_w = sum(recordings[meter].mains_w for meter in on_feeder)
-    recordings[FEEDER] = replace(
-        recordings[TAMPERED], mains_w=delivered_w / (1 - _CABLE_LOSS), appliance_w={}
-    )
+    recordings[ON_HOLIDAY] = _last_days(101, household="family", away_days=range(changed_day, _DAYS + 1))
+    recordings[TAMPERED] = _last_days(102, household="family")
+    locations |= {ON_HOLIDAY: feeder_street, TAMPERED: feeder_street}
+    on_feeder = [meter for meter in locations if locations[meter] == feeder_street]
+    supplied_w = np.sum([recordings[meter].mains_w for meter in on_feeder], axis=0) / (1 - _CABLE_LOSS)
+    recordings[FEEDER] = replace(recordings[TAMPERED], mains_w=supplied_w, appliance_w={})
     # Only now, so that the feeder has carried what this meter misses.
-    recordings[TAMPERED] = hourly(
+    recordings[TAMPERED] = _last_days(
         102, household="family", under_reading=_UNDER_READING, under_reading_from_day=changed_day
     )
 
-    start, days = START + timedelta(_DAYS - SHOWN_DAYS), SHOWN_DAYS + _FAST_TRAIL_DAYS
-    recordings[SHOWN] = simulate(1, household="family", days=days, period_s=15, start=start)
+    recordings[SHOWN] = _last_days(1, SHOWN_DAYS, period_s=15, trail_h=_FAST_TRAIL_H, household="family")
     locations[SHOWN] = ("Riverside", "Ferry Street")
     return Town(recordings, locations, adoptions, on_feeder)
+
+
+def _last_days(
+    seed: int, days: int = _DAYS, period_s: int = 3600, trail_h: float = _HOURLY_TRAIL_H, **home: Any
+) -> Recording:
+    start = START + timedelta(_DAYS - days)
+    return simulate(seed, days=days + trail_h / 24, period_s=period_s, start=start, **home)
