@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import tzinfo
 
-from edge_agent import erasure, systemd
+from edge_agent import erasure, memory, systemd
 from edge_agent.core import Event, Fleet, Home, ModelChanged
 from edge_agent.diary import Diary
 from edge_agent.finals import Finals
@@ -120,6 +120,7 @@ class Agent:
 
     def _sync(self) -> None:
         self._ledger.journal.sync()
+        self._synced_s = time.monotonic()
         self._store.write(self._intake.feedback)
         self._intake.feedback = []
         self._session.acknowledge()
@@ -191,6 +192,7 @@ class Agent:
                 listened_s = min(elapsed_s, 2 * _TICK_S)
                 self._record(self._silence.listened(listened_s, self._intake.router.online), _now_ms())
         if now_s >= self._health.since_s + _HEALTH_S or is_new_connection:
+            memory.give_back()
             self._report_health(now_s)
         if self._diary.is_due(now_s):
             self._diary.store(now_s)

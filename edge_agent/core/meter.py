@@ -48,6 +48,7 @@ class Meter(Struct, array_like=True):
     behind: list[Sample] = []
     used_ms: float = 0.0  # how far the rate limit's allowance is used up
     arrived_ms: int = 0  # by the gateway's clock
+    held_ms: int = 0  # of a send-on-change meter: how long before that it last really sent
     quiet: bool = False
     flushed_ms: int = 0  # results up to here were given out when the meter went quiet
 
@@ -73,7 +74,7 @@ class Meter(Struct, array_like=True):
                 self._doubt_strays(context)
         elif not self._set_aside(sample, context):
             return False
-        self.arrived_ms, self.quiet = now_ms, False
+        self.arrived_ms, self.held_ms, self.quiet = now_ms, 0, False
         if (end := (self.newest_ms - LATE_MS) // INTERVAL_MS) > self.series.closed:
             context.windows += self.series.close(end, self.name, self.home, context.past_intervals)
         return True
@@ -85,11 +86,14 @@ class Meter(Struct, array_like=True):
 
     def go_quiet(self, online: bool, now_ms: int, context: Context) -> None:
         """Give out results for the open slots. They stay open, in case the meter carries on from them."""
-        if online and (held := self._held_until(now_ms)):
+        # A sensor that was renamed or removed just stops, while its device or hub stays online.
+        held_ms = self.held_ms + now_ms - self.arrived_ms
+        if online and held_ms < _DAY_MS and (held := self._held_until(now_ms)):
             self.add(held, now_ms, context)
             while self.ahead:
                 self._jump(context)
             self.add(held, now_ms, context)
+            self.held_ms = held_ms
         else:
             self.go_offline(now_ms)
             self._flush(context)

@@ -94,8 +94,12 @@ def test_messages_are_acknowledged_in_groups_and_only_once_on_disk(tmp_path, mos
                 wait_until(lambda: statuses)
             publish(mosquitto.port, "home", as_json(steady(0, 200)))
             wait_until(lambda: len(acknowledged) == 2000)
+            syncs, started_s = len(durable), time.monotonic()
+            for payload in as_json(steady(200, 210)):
+                publish(mosquitto.port, "home", [payload])
+                time.sleep(0.03)
+            assert len(durable) - syncs < 3 + time.monotonic() - started_s
         finally:
             requests.stop = True
             thread.join()
     assert all(on_disk >= count for count, on_disk in enumerate(acknowledged, 1))
-    assert len(set(acknowledged)) < 200

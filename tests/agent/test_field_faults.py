@@ -146,6 +146,15 @@ def test_send_on_change_is_held_while_online_and_no_longer(tmp_path):
     assert not np.isnan(agent.read("power").numbers("fridge_w")).any()
 
 
+def test_send_on_change_is_held_for_a_day_at_most(tmp_path):
+    agent = OfflineAgent(tmp_path, on_change=True).feed(steady(0, 1), START_MS)
+    for hour in range(1, 25):
+        assert not agent.fleet.meters["home"].quiet
+        agent.feed([Quiet("home", online=True)], START_MS + hour * HOUR_MS)
+    assert agent.fleet.meters["home"].quiet
+    assert agent.total("mains_kwh") == pytest.approx(24, abs=0.02)
+
+
 def test_send_on_change_with_no_word_of_being_online_is_held_until_quiet(tmp_path):
     agent = OfflineAgent(tmp_path, on_change=True).feed(steady(0, 1), START_MS + MINUTE_MS)
     agent.feed([Quiet("home")], START_MS + HOUR_MS).finish(steady(400, 420))
