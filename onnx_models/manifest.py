@@ -42,7 +42,7 @@ def save_model(folder: Path, name: str, graph: bytes, manifest: Manifest) -> Non
 
 
 def load_model(folder: Path | None, name: str, kind: type[M]) -> tuple[M, bytes]:
-    """Read a model's manifest and graph from `folder`, or the shipped ones, and check that they belong together."""
+    """Read a manifest and its graph from `folder`, or the shipped ones, and check that they match."""
     manifest_path = (folder or SHIPPED) / f"{name}.json"
     graph_path = manifest_path.with_suffix(".onnx")
     try:

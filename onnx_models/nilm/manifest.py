@@ -51,5 +51,5 @@ class NilmManifest(Manifest):
     # How far the block's first slot sees ahead; its last sees half as far.
     look_ahead_s: Literal[1800] = 1800
     # What the trainer needs to rebuild the network.
-    network: dict[str, int | bool] = {}
-    training: list[Round] = []
+    network: dict[str, int | bool] = Field(default_factory=dict)
+    training: tuple[Round, ...] = ()

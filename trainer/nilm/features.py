@@ -13,7 +13,7 @@ _CEILING_W = 30_000.0
 
 
 def describe(mains_w: Tensor) -> tuple[Tensor, Tensor]:
-    """Turn [N, slots] watts, NaN where unknown, into features [N, FEATURES, slots] and bands [N, BANDS, slots].
+    """From [N, slots] watts, NaN where unknown, to [N, FEATURES, slots] and [N, BANDS, slots].
 
     The bands split the load above the window's minimum by how long it lasts (a morphological opening at each
     width). A kettle on top of a dishwasher's heater falls in one band and the heater in the next, each at

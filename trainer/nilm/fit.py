@@ -91,7 +91,8 @@ def _resume(checkpoint: Checkpoint, state: list[Tensor]) -> int:
     with np.load(checkpoint.path) as saved, torch.no_grad():
         if saved["fingerprint"] != checkpoint.fingerprint:
             raise WattlensError(
-                f"{checkpoint.path} is from a training with other settings or data; delete it, or choose another --out"
+                f"{checkpoint.path} is from a training with other settings or data; "
+                "delete it, or choose another --out"
             )
         for index, tensor in enumerate(state):
             tensor.copy_(torch.from_numpy(saved[f"arr_{index}"]))

@@ -1,4 +1,4 @@
-"""The network's parts. Tensors are [N, time, channels] throughout, so each convolution is one matrix product."""
+"""The network's parts. Tensors are [N, time, channels], so each convolution is one matrix product."""
 
 import torch
 from torch import Tensor, nn

@@ -9,7 +9,7 @@ from wattlens.grid import SLOT_MS
 
 
 def slow_down(power_w: Floats, period_s: float, averaged: bool) -> Floats:
-    """The series on the last axis as a meter with this period would give it, each reading held until the next."""
+    """The last axis as a meter with this period would give it, each reading held until the next."""
     slots = power_w.shape[-1]
     starts = np.arange(0, slots, 1000 * period_s / SLOT_MS).astype(int)
     held = np.diff(starts, append=slots)

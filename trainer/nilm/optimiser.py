@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 
 class Optimiser:
-    """`torch.optim.Muon` takes matrices one by one, which on a CPU costs a small network a third of each step."""
+    """Batches matrices of one shape: `torch.optim.Muon` takes them singly, which is slow on a CPU."""
 
     def __init__(self, network: nn.Module, weight_decay: float) -> None:
         self._weight_decay = weight_decay

@@ -1,4 +1,4 @@
-"""Simulated runs of the built-in appliances. Real recordings cover few makes; these fill the range between."""
+"""Simulated runs of the built-in appliances. Recordings cover few makes; these fill the range between."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""Pools of seven-hour scenes, one pool for each kind of load. A synthetic home is a sum of crops from them."""
+"""Pools of seven-hour scenes, one for each kind of load. A synthetic home is a sum of crops from them."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass

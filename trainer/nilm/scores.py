@@ -1,7 +1,8 @@
 """Scores of an exported model on sub-metered homes, through the code that the agent runs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -16,6 +17,16 @@ from wattlens.errors import WattlensError
 # Live answers cost a window each, so only this many, evenly spread, are scored in a home.
 _LIVE_SAMPLES = 20_000
 _LIVE_CHUNK = 1000
+_COLUMNS = {
+    "Accuracy": 3,
+    "Precision": 3,
+    "Recall": 3,
+    "F1": 3,
+    "MAE W": 1,
+    "MRE": 3,
+    "Always-off MAE W": 1,
+    "Energy ratio": 2,
+}
 
 
 @dataclass(frozen=True)
@@ -78,17 +89,26 @@ def report_home(model: NilmModel, home: Home, *, live: bool = False) -> str:
     """The home's name, and a Markdown table with a row for each appliance and for their mean."""
     if not (scores := score_home(model, home, live=live)):
         raise WattlensError(f"{home.name} has no readings of {', '.join(model.appliances)} to score against")
-    lines = [
-        f"{home.name}, {'live' if live else 'final'} answers:",
-        "| Appliance       | Accuracy | Precision | Recall |    F1 | MAE W |   MRE | Always-off MAE W | Energy ratio |",
-        "|-----------------|---------:|----------:|-------:|------:|------:|------:|-----------------:|-------------:|",
+    rows = [
+        (name, *vars(each).values()) for name, each in {**scores, "mean": mean_score(scores.values())}.items()
     ]
-    for name, row in {**scores, "mean": mean_score(scores.values())}.items():
-        lines.append(
-            f"| {name:15} | {row.accuracy:8.3f} | {row.precision:9.3f} | {row.recall:6.3f} | {row.f1:5.3f} "
-            f"| {row.mae_w:5.1f} | {row.mre:5.3f} | {row.always_off_mae_w:16.1f} | {row.energy_ratio:12.2f} |"
+    return f"{home.name}, {'live' if live else 'final'} answers:\n{markdown(_COLUMNS, rows)}"
+
+
+def markdown(columns: Mapping[str, int], rows: Iterable[Sequence[Any]]) -> str:
+    """A table of an appliance and its figures in each row. `columns` gives each figure's decimals."""
+    widths = [max(len(title), 5) for title in columns]
+    lines = [
+        ["Appliance".ljust(15), *map(str.rjust, columns, widths)],
+        ["-" * 15, *("-" * each for each in widths)],
+    ]
+    for name, *figures in rows:
+        texts = (
+            "-" if np.isnan(figure) else f"{figure:.{decimals}f}"
+            for figure, decimals in zip(figures, columns.values(), strict=True)
         )
-    return "\n".join(lines).replace(" nan |", "   - |")
+        lines.append([name.ljust(15), *map(str.rjust, texts, widths)])
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def _live(model: NilmModel, home: Home, slots: Ints) -> tuple[Floats, Bools]:

@@ -88,7 +88,7 @@ def train(
         appliances=recipe.rules,
         window_slots=recipe.network.window_slots,
         network=recipe.network.model_dump(),
-        training=[*(start.manifest.training if start else []), done],
+        training=(*(start.manifest.training if start else ()), done),
     )
     return Trained(manifest, graph)
 

@@ -9,15 +9,16 @@ import numpy as np
 from onnx_models.nilm import NilmManifest, NilmModel, disaggregate
 from trainer.datasets import Home
 from trainer.nilm.recipe import BUILT_IN
-from trainer.nilm.scores import Score, mean_score, score_home
+from trainer.nilm.scores import Score, markdown, mean_score, score_home
 from wattlens.arrays import Bools, Floats
 from wattlens.errors import WattlensError
 
 _DAY_SLOTS = 14_400
+_COLUMNS = {"F1 before": 3, "F1 after": 3, "MAE W before": 1, "MAE W after": 1, "Always-off MAE W": 1}
 
 
 def tuning_defaults(manifest: NilmManifest) -> dict[str, Any]:
-    """The recipe's defaults when training starts from a model: short, gentle, and mostly the home's own data."""
+    """The recipe's defaults when starting from a model: short, gentle, and mostly the home's own data."""
     appliances = {
         name: {**rule.model_dump(), "labels": BUILT_IN[name].labels if name in BUILT_IN else ()}
         for name, rule in manifest.appliances.items()
@@ -39,7 +40,7 @@ def last_days(home: Home, share: float) -> Bools:
     days = len(known) / _DAY_SLOTS
     if days < 1.9:
         raise WattlensError(
-            f"{home.name} has {days:.1f} days of mains readings; fine-tuning needs 2, and does best with 7 or more"
+            f"{home.name} has {days:.1f} days of mains readings; fine-tuning needs 2, and 7 are better"
         )
     held_days = min(max(1, round(share * days)), round(days) - 1)
     return np.arange(len(home.mains_w)) >= known[-held_days * _DAY_SLOTS]
@@ -69,19 +70,13 @@ def with_estimates(home: Home, model: NilmModel, appliances: Sequence[str]) -> H
 def compare(before: NilmModel, after: NilmModel, home: Home, held: Bools) -> str:
     """Both models' scores on the held-out slots, and a verdict."""
     old, new = (score_home(model, home, only=held) for model in (before, after))
-    lines = [
-        f"{home.name}, on its last {np.count_nonzero(held & ~np.isnan(home.mains_w)) / _DAY_SLOTS:.0f} days, "
-        "which were not trained on:",
-        "| Appliance       | F1 before | F1 after | MAE W before | MAE W after | Always-off MAE W |",
-        "|-----------------|----------:|---------:|-------------:|------------:|-----------------:|",
-    ]
+    rows = []
     for name, score in new.items():
         f1, mae_w = (old[name].f1, old[name].mae_w) if name in old else (np.nan, np.nan)
-        lines.append(
-            f"| {name:15} | {f1:9.3f} | {score.f1:8.3f} | {mae_w:12.1f} | {score.mae_w:11.1f} "
-            f"| {score.always_off_mae_w:16.1f} |".replace(" nan |", "   - |")
-        )
-    return "\n".join([*lines, verdict(old, new)])
+        rows.append((name, f1, score.f1, mae_w, score.mae_w, score.always_off_mae_w))
+    days = np.count_nonzero(held & ~np.isnan(home.mains_w)) / _DAY_SLOTS
+    title = f"{home.name}, on its last {days:.0f} day(s), which were not trained on:"
+    return "\n".join([title, markdown(_COLUMNS, rows), verdict(old, new)])
 
 
 def verdict(old: Mapping[str, Score], new: Mapping[str, Score]) -> str:

@@ -41,7 +41,7 @@ class Batch(NamedTuple):
 
 
 class Windows:
-    """Batches that depend only on the seed and the step, so a resumed training sees what an unbroken one would."""
+    """A batch depends only on the seed and the step, so resuming a training changes nothing."""
 
     def __init__(self, homes: Sequence[Home], traces: Sequence[Trace], recipe: Recipe) -> None:
         self._recipe, self._rules = recipe, recipe.rules
