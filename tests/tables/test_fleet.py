@@ -59,6 +59,13 @@ def test_every_layout_gives_the_same_fleet(saved, small_blocks, text):
     assert_kwh(fleet, [[1, -0.5, NAN, 2], [NAN, 0, 0.25, NAN]])
 
 
+def test_the_order_of_a_long_table_s_rows_changes_nothing(saved, small_blocks):
+    rows = [f"m{n},{START_S + at},{n},{n % 2}\n" for n in range(8, 13) for at in (0, 3600)]
+    fleet = read_fleet(saved("meter,timestamp,kWh,flag\n" + "".join(rows[::-1])), labelled=True)
+    assert (fleet.meters, list(fleet.labels)) == (["m8", "m9", "m10", "m11", "m12"], [0, 1, 0, 1, 0])
+    assert_kwh(fleet, [[n, n] for n in range(8, 13)])
+
+
 def test_parquet_gives_the_same_fleet_as_csv(tmp_path):
     times = (START_S + np.arange(4) * 3600).astype("datetime64[s]")
     for name in ("a.csv", "a.parquet"):

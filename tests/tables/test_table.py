@@ -32,6 +32,7 @@ rewriting_one_file = settings(
         CLEAN.replace("\nb", "\n\n  \n,,\nb") + "\n,,\n",
         CLEAN.replace("\nb", "\nmeter,item,rating\nb"),
         CLEAN.replace("item,rating", "Item ID,Ratings (1-5)"),
+        CLEAN.replace("rating\n", "rating\n,,-\n"),
         CLEAN + "Total,,4.5\n",
         "sep=,\nUptake, by home; 2026\nMeter,all\n\n" + CLEAN,
         'RATING ,Item,Customer ID\n"4,5","solar","007"\n"n/a","heat pump","b"',

@@ -7,15 +7,15 @@ from wattlens.arrays import Ints
 
 def usual_gap_ms(times_ms: Ints) -> float:
     """The median gap between distinct times; 0 if there is none."""
-    return _gap_ms(times_ms, 0.5)
+    return gap_ms(times_ms, 0.5)
 
 
 def least_gap_ms(times_ms: Ints) -> float:
     """A low one among the gaps, which is the period even where many readings are missing."""
-    return _gap_ms(times_ms, 0.25)
+    return gap_ms(times_ms, 0.25)
 
 
-def _gap_ms(times_ms: Ints, quantile: float) -> float:
+def gap_ms(times_ms: Ints, quantile: float) -> float:
     gaps_ms = np.diff(times_ms)
     gaps_ms = gaps_ms[gaps_ms > 0]
     if not len(gaps_ms):

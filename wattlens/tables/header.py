@@ -38,7 +38,7 @@ def find_header(head: list[str], known: Collection[str]) -> Header:
         at = _first_full(head, delimiter, _filled(_split(last, delimiter)))
     names = _split(head[at], delimiter) or [""]
     below = _split(head[at + 1], delimiter) if at + 1 < len(head) else []
-    if any(squash(cell) in UNITS for cell in below) and not any(map(str.isdigit, "".join(below))):
+    if _are_units(below):
         for column, unit in enumerate(below[: len(names)]):
             if squash(unit) in (*UNITS, "utc"):
                 names[column] += f" ({squash(unit)})"
@@ -46,6 +46,13 @@ def find_header(head: list[str], known: Collection[str]) -> Header:
     # Rows may end in a separator that the header lacks.
     spare = 0 if any(below[len(names) :]) else len(below) - len(names)
     return Header(delimiter, head[at], at + 1, names + [""] * spare)
+
+
+def _are_units(cells: list[str]) -> bool:
+    """Whether a row gives the columns' units, or only dashes to say that they have none."""
+    has_unit = any(squash(cell) in UNITS for cell in cells)
+    only_dashes = len(cells) > 1 and "-" in cells and not any(map(squash, cells))
+    return only_dashes or (has_unit and not any(map(str.isdigit, "".join(cells))))
 
 
 def _first_full(head: list[str], delimiter: str, width: int) -> int:

@@ -4,7 +4,7 @@ import numpy as np
 
 from wattlens.arrays import Doubles, Ints
 from wattlens.grid import APPLIANCE_PERIOD_S, SLOT_MS
-from wattlens.tables.gaps import least_gap_ms
+from wattlens.tables.gaps import gap_ms
 from wattlens.tables.names import KWH, UNITS, WATTS, Unit, stem, words
 from wattlens.tables.table import TableFile
 from wattlens.tables.times import DAY_MS, HOUR_MS
@@ -54,7 +54,7 @@ def with_repeats(
 
 
 def _own_period_ms(times_ms: Ints, gaps_ms: Ints) -> int | None:
-    period_ms = round(least_gap_ms(times_ms))
+    period_ms = round(gap_ms(times_ms, 0.05))
     if period_ms > APPLIANCE_PERIOD_S * 1000:
         shown = np.count_nonzero(np.abs(gaps_ms - period_ms) < period_ms / 10) > max(len(gaps_ms) / 2, 8)
     else:

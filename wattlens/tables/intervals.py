@@ -144,7 +144,9 @@ class Readings:
             )
         step_ms = int(_STEPS_MS[np.abs(np.log(_STEPS_MS / period_ms)).argmin()])
         sample = list(series.values())[:200]
-        kind = self._kind((values for _, values in sample), max(np.ptp(times_ms) for times_ms, _ in sample))
+        kind = self._kind(
+            (values for _, values in sample), max(int(np.ptp(times_ms)) for times_ms, _ in sample)
+        )
         for meter, period_ms in periods_ms.items() if self.marks_ends and kind != "counter" else ():
             series[meter][0][:] -= round(period_ms)
         span_ms = np.array([min(t[0] for t, _ in series.values()), max(t[-1] for t, _ in series.values())])

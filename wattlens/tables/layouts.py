@@ -106,6 +106,7 @@ def _row_per_reading(file: TableFile, meters: Meters) -> Readings:
         refuse_kilowatts(file, name, unit, np.concatenate([block.values[:: len(blocks)] for block in blocks]))
         if history and not unit.is_energy:
             blocks = list(_with_repeats(blocks))
+    meters.sort(blocks)
     ids, labels = meters.ids.to_pylist(), meters.labels
     return Readings(file, ids, labels, blocks, unit.is_energy, bool(stated), marks_ends=_marks_ends(file))
 
@@ -161,6 +162,7 @@ def _row_per_day(file: TableFile, meters: Meters, hours: list[str]) -> Readings:
             except CellError as error:
                 raise block.error(rows[error.index], f"{hours[columns[error.index]]!r} {error.why}") from None
             blocks.append(Block(numbers, times_ms, values[rows, columns]))
+    meters.sort(blocks)
     return Readings(file, meters.ids.to_pylist(), meters.labels, blocks, unit.is_energy, bool(stated))
 
 

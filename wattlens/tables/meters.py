@@ -1,11 +1,14 @@
 """The meters of a fleet's table, and their theft labels."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from wattlens.arrays import Floats, Ints
 from wattlens.tables.cells import flags, tidy
+from wattlens.tables.intervals import Block
 from wattlens.tables.table import Table, TableFile
 
 _LABELS = {
@@ -37,6 +40,17 @@ class Meters:
         if self._label:
             self._keep_labels(block, self._label, numbers)
         return numbers.astype(np.int32, copy=False)
+
+    def sort(self, blocks: list[Block]) -> None:
+        """Number the meters by id instead, m9 before m10, so that the order of rows changes no result."""
+        keys = [
+            (re.sub(r"\d+", lambda digits: digits[0].zfill(20), each), each) for each in self.ids.to_pylist()
+        ]
+        order = np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64)
+        self.ids, self.labels = self.ids.take(order), None if self.labels is None else self.labels[order]
+        numbers = order.argsort().astype(np.int32)
+        for at, block in enumerate(blocks):
+            blocks[at] = block._replace(meters=numbers[block.meters])
 
     def _keep_labels(self, block: Table, name: str, numbers: Ints) -> None:
         """A meter counts as theft if any of its rows says so."""
