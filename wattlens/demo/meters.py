@@ -17,13 +17,13 @@ _PATIENCE_S = 180
 
 def publish(messages: Sequence[tuple[str, bytes]], port: int, gateway: str, agent: Child) -> None:
     """Return once the agent has every message on disk. A ping follows each batch through its queue."""
-    topic, heard = AgentSettings(gateway=gateway).topic, set[bytes]()
+    topic, heard = AgentSettings(gateway=gateway).topic, set[str]()
     client = Client(CallbackAPIVersion.VERSION2)
-    client.on_message = lambda _client, _data, message: heard.add(message.payload)
+    client.on_message = lambda _client, _data, message: heard.add(message.payload.decode())
 
     def wait_for(payload: str, what: str) -> None:
         deadline_s = time.monotonic() + _PATIENCE_S
-        while payload.encode() not in heard:
+        while payload not in heard:
             if client.loop(timeout=0.1) or not agent.is_running or time.monotonic() > deadline_s:
                 raise agent.failure(f"did not {what}")
 
@@ -34,8 +34,9 @@ def publish(messages: Sequence[tuple[str, bytes]], port: int, gateway: str, agen
         starts = range(0, len(messages), _BATCH)
         with progress("Readings", len(starts)) as bar:
             for start in starts:
-                for message in (*messages[start : start + _BATCH], (topic("ping"), str(start))):
+                for message in messages[start : start + _BATCH]:
                     client.publish(*message)
+                client.publish(topic("ping"), str(start))
                 # The broker carries one batch while the agent works on the one before.
                 if start:
                     wait_for(str(start - _BATCH), "take the readings")

@@ -23,7 +23,8 @@ STORIES = {
 _HOURLY_TRAIL_H, _FAST_TRAIL_H = 2, 0.4
 _HOMES_A_STREET = 6
 _CABLE_LOSS = 0.03
-_STREETS = {  # district and street: the usual home there, and what some of them have said that they own
+# District and street: the usual home there, and what some of them have said that they own.
+_STREETS: dict[tuple[str, str], tuple[dict[str, Any], list[str]]] = {
     ("Northside", "Mill Lane"): ({"household": "commuters"}, ["led_lighting", "smart_plugs"]),
     ("Northside", "Orchard Way"): ({"household": "family", "solar_peak_w": 4000}, ["solar", "led_lighting"]),
     ("Northside", "Kiln Road"): (

@@ -1,6 +1,7 @@
 """Where the energy and the money went, for one meter or for all."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
@@ -21,6 +22,7 @@ _LEAST_DAYS = 2  # the newest is seldom whole
 _WHOLE_DAY = 0.9
 _NOTABLE_SHARE = 0.01
 _DARK_HOURS = 4
+_FLEET_PIECE_MS = 3 * 3_600_000  # read at once; a whole day of 20,000 meters would take most of a gigabyte
 
 
 @dataclass
@@ -32,7 +34,9 @@ class Usage:
     shortened: bool = False
     import_kwh: float = 0
     meters: set[str] = field(default_factory=set)
-    measured: dict[date, float] = field(default_factory=dict)  # days, summed over meters
+    measured: dict[date, float] = field(
+        default_factory=lambda: defaultdict(float)
+    )  # days, summed over meters
     split_intervals: Counter[str] = field(default_factory=Counter)  # by meter
     daily_kwh: dict[str, dict[date, float]] = field(default_factory=lambda: defaultdict(dict))  # by part
     costs: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # by part
@@ -92,16 +96,17 @@ class Usage:
         partial = [0 < self.measured.get(day, 0) < whole for day in dates]
         return {"dates": list(map(str, dates)), "partial": partial, "parts": parts}
 
-    def add_day(self, day: Period, rows: Rows, tariff: TariffSettings) -> None:
+    def add(self, day: Period, rows: Rows, tariff: TariffSettings) -> None:
+        """Take some of a day's rows."""
         import_kwh = np.nan_to_num(rows.numbers("mains_kwh"))
         self.import_kwh += float(import_kwh.sum())
-        self.measured[day.first] = float(np.nansum(rows.numbers("coverage"))) * INTERVAL_S / DAY_S
+        self.measured[day.first] += float(np.nansum(rows.numbers("coverage"))) * INTERVAL_S / DAY_S
         meters, parts = rows.texts("meter"), split(rows, "_kwh")
         self.meters.update(meters)
         if OTHER in parts:
             self.split_intervals.update(meters[~np.isnan(parts[OTHER])])
         for name, kwh in parts.items():
-            self.daily_kwh[name][day.first] = float(np.nansum(kwh))
+            self.daily_kwh[name][day.first] = self.daily_kwh[name].get(day.first, 0) + float(np.nansum(kwh))
 
         # The parts share each interval's bill, so what ran on the home's own generation costs nothing.
         parts.pop(EXPORT, None)
@@ -140,13 +145,22 @@ def read_usage(results: Results, settings: Settings, days: int | None, meter: st
             if days is None and rows_read >= ROW_BUDGET and count >= _LEAST_DAYS:
                 usage.period, usage.shortened = period.newest(count), True
                 break
-            rows = results.read("energy", *day.bounds_ms, meter=meter)
-            rows_read += len(rows)
-            if feeders:
-                rows = rows.take(np.array([name not in feeders for name in rows.texts("meter")], bool))
-            if len(rows):
-                usage.add_day(day, rows, settings.tariff)
+            for rows in _pieces(results, day, meter, feeders):
+                rows_read += len(rows)
+                usage.add(day, rows, settings.tariff)
                 if meter is not None:
                     usage.note_lowest_hour(day, rows)
             bar.update()
     return usage if usage.meters else None
+
+
+def _pieces(results: Results, day: Period, meter: str | None, left_out: set[str]) -> Iterator[Rows]:
+    """A day's `energy`: one meter's whole, or the fleet's a few hours at a time."""
+    start_ms, end_ms = day.bounds_ms
+    piece_ms = _FLEET_PIECE_MS if meter is None else end_ms - start_ms
+    for at_ms in range(start_ms, end_ms, piece_ms):
+        rows = results.read("energy", at_ms, min(at_ms + piece_ms, end_ms), meter=meter)
+        if left_out:
+            rows = rows.take(np.array([name not in left_out for name in rows.texts("meter")], bool))
+        if len(rows):
+            yield rows

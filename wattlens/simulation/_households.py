@@ -56,4 +56,5 @@ class Diary:
         return self.at_home(days * DAY_S + hour * HOUR_S + self.rng.uniform(0, spread_s, days.size))
 
     def at_home(self, starts_s: Doubles) -> Doubles:
-        return starts_s[~self.away[(starts_s // DAY_S).astype(int)]]
+        is_away: Bools = self.away[(starts_s // DAY_S).astype(int)]
+        return starts_s[~is_away]

@@ -25,7 +25,7 @@ def sample(load: Doubles, count: int, period_s: float, *, averaged: bool) -> Dou
     edges = np.clip(np.concatenate([start_s, start_s + duration_s]) / period_s, 0, count)
     steps_w = np.concatenate([power_w, -power_w])
     first = np.ceil(edges).astype(np.int64)
-    level_w = np.bincount(first, steps_w, count + 1).cumsum(dtype=np.float64)[:count]
+    level_w: Doubles = np.bincount(first, steps_w, count + 1).cumsum(dtype=np.float64)[:count]
     if averaged:
         level_w += np.bincount(first, steps_w * (first - edges), count + 1)[1:]
     return level_w.round(3) + 0.0  # sums that should cancel leave dust, and perhaps a negative zero
