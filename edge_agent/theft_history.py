@@ -115,10 +115,11 @@ class TheftHistory:
         self._connection.execute(query, (since, meter, day))
 
     def prune(self, meters: Sequence[str], after: Sequence[int], day: int, keep_days: int) -> None:
-        """Drop old days, but for the baseline of a recent flag, and those that an inspection has labelled."""
+        """Keep the newest days, the baseline of a recent flag, and the days that an inspection has labelled."""
         self._connection.executemany(
-            f"""DELETE FROM theft_days WHERE meter = ?1 AND day > ?2 AND day <= ?3 - ?4 AND day < coalesce(
-                (SELECT min(flagged_since) - {_BASELINE_REACH_DAYS} FROM theft_days
+            f"""DELETE FROM theft_days WHERE meter = ?1 AND day > ?2
+                AND day <= (SELECT day FROM theft_days WHERE meter = ?1 ORDER BY day DESC LIMIT 1 OFFSET ?4)
+                AND day < coalesce((SELECT min(flagged_since) - {_BASELINE_REACH_DAYS} FROM theft_days
                 WHERE meter = ?1 AND day > max(?2, ?3 - {_FLAG_MEMORY_DAYS})), ?3)""",
             [(meter, start, day, keep_days) for meter, start in zip(meters, after, strict=True)],
         )

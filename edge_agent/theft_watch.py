@@ -22,10 +22,12 @@ from wattlens.stores import LocalStore
 
 _METERS_AT_ONCE = 64
 _PRUNE_EVERY_DAYS = 8
+_REACH_DAYS = 1500  # no baseline is older, however long a theft or a silence has lasted
 _FOUND = {
     "theft": "inspected, and theft was found,",
     "honest": "inspected, and found honest,",
     "swap": "swapped",
+    "new-tenant": "taken over by a new tenant",
 }
 
 
@@ -72,6 +74,10 @@ class TheftWatch:
         rows = zip(intervals.meters, _step_bins(intervals), self._columns(intervals).tolist(), strict=True)
         for meter, step_bins, (start_s, day, next_day, hour, energy_mwh, known_s, measured) in rows:
             state = open_days.get(meter)
+            if state and day < state.day - 2:
+                state = open_days[meter] = OpenDay(
+                    day, start_s
+                )  # a clock that was far ahead has been put right
             if state and start_s < state.next_s:
                 continue
             if not state or day > state.day:
@@ -112,7 +118,7 @@ class TheftWatch:
         inspected = self._history.last_inspections(meters, day)
         after = {meter: inspected[meter].day if meter in inspected else 0 for meter in meters}
         homes = [meter for meter in meters if meter not in self._feeders]
-        days = self._history.load(homes, [after[meter] for meter in homes], day)
+        days = self._history.load(homes, [max(after[meter], day - _REACH_DAYS) for meter in homes], day)
         for meter, verdict in zip(
             homes, self.model.score(days, self._settings.false_alarm_rate), strict=True
         ):

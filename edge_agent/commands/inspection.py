@@ -14,12 +14,13 @@ class Result(StrEnum):
     THEFT = "theft"
     HONEST = "honest"
     SWAP = "swap"
+    NEW_TENANT = "new-tenant"
 
 
 def inspection(
     meter: Annotated[str, typer.Argument(metavar="METER")],
     result: Annotated[
-        Result, typer.Option(help="What was found, or `swap` for a new meter.", show_default=False)
+        Result, typer.Option(help="What was found, or what else has changed.", show_default=False)
     ],
     config: _Config,
     date: Annotated[
@@ -27,7 +28,7 @@ def inspection(
         typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="Default: the meter's newest day."),
     ] = None,
 ) -> None:
-    """Record an inspection or a meter swap. It clears the flag, and a new baseline starts the next day."""
+    """Record an inspection, a meter swap or a new tenant. The flag clears, and a new baseline starts."""
     from edge_agent.inspections import record_inspection
     from wattlens.settings import load_settings
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from onnx_models.theft.repair import interpolate
 from onnx_models.theft.steps import StepCounts
-from wattlens.arrays import Bools, Floats, Ints
+from wattlens.arrays import Floats, Ints
 
 HOURS = 24
 MIN_DAYS = 28
@@ -86,8 +86,7 @@ class History:
 
     @cached_property
     def count(self) -> Ints:
-        counts: Ints = (~np.isnan(self.calendar_kwh)).sum(1)
-        return counts
+        return _count(self.calendar_kwh)
 
     @property
     def width(self) -> int:
@@ -95,27 +94,45 @@ class History:
 
 
 def histories(days: Days, *, by_hour: bool = True) -> Iterator[History]:
-    """Split meters into those that can be judged by the hour, and those with daily totals alone."""
-    total_kwh = np.maximum(days.total_kwh, 0)
-    hourly = np.zeros(len(days), bool)
-    if days.hourly_kw is not None:
-        hourly_kw, shaped = _fill_hours(days.hourly_kw)
-        shaped_kwh = np.einsum("mdh->md", np.maximum(hourly_kw, 0))
-        total_kwh = np.where(shaped, shaped_kwh, total_kwh)
-        newest = np.take_along_axis(shaped, _close_up(total_kwh)[:, -MIN_DAYS:], 1)
-        hourly = by_hour & (shaped.sum(1) >= MIN_DAYS) & (newest.sum(1) > MIN_DAYS // 2)
+    """The meters that have enough days: those that can be judged by the hour, then those with totals alone."""
+    hourly_kw, shaped_kwh, total_kwh = _usable(days)
+    left = _count(total_kwh) >= MIN_DAYS
+    if by_hour and hourly_kw is not None:
+        newest_kwh = np.take_along_axis(shaped_kwh, _close_up(total_kwh)[:, -MIN_DAYS:], 1)
+        hourly = (_count(shaped_kwh) >= MIN_DAYS) & (_count(newest_kwh) > MIN_DAYS // 2)
+        left &= ~hourly
         if len(rows := np.flatnonzero(hourly)):
             column = _close_up(shaped_kwh[rows])
             yield History(rows, shaped_kwh[rows], days.first_day, column, hourly_kw[rows[:, None], column])
-    if len(rows := np.flatnonzero(~hourly)):
+    if len(rows := np.flatnonzero(left)):
         yield History(rows, total_kwh[rows], days.first_day, _close_up(total_kwh[rows]), None)
+
+
+def usable_days(days: Days) -> Ints:
+    """How many each meter has."""
+    return _count(_usable(days)[2])
+
+
+def _usable(days: Days) -> tuple[Floats | None, Floats, Floats]:
+    """Hours without gaps, the kWh imported on the days that have them, and the kWh of every usable day."""
+    total_kwh = np.maximum(days.total_kwh, 0)
+    if days.hourly_kw is None:
+        return None, total_kwh, total_kwh
+    hourly_kw = _fill_hours(days.hourly_kw)
+    shaped_kwh = np.einsum("mdh->md", np.maximum(hourly_kw, 0))
+    return hourly_kw, shaped_kwh, np.where(np.isnan(shaped_kwh), total_kwh, shaped_kwh)
+
+
+def _count(total_kwh: Floats) -> Ints:
+    counts: Ints = (~np.isnan(total_kwh)).sum(1)
+    return counts
 
 
 def _close_up(total_kwh: Floats) -> Ints:
     return np.argsort(~np.isnan(total_kwh), axis=1, kind="stable")
 
 
-def _fill_hours(hourly_kw: Floats) -> tuple[Floats, Bools]:
+def _fill_hours(hourly_kw: Floats) -> Floats:
     """Complete the usable days and blank the rest.
 
     A gap too long to interpolate takes the same hours of an earlier day, so that it looks like the home's
@@ -134,4 +151,4 @@ def _fill_hours(hourly_kw: Floats) -> tuple[Floats, Bools]:
         filled[rows] = part
         usable[rows] &= ~np.isnan(part[:, 0]).any(1, keepdims=True)  # an hour that was never seen
     filled[~usable] = np.nan
-    return filled, usable
+    return filled

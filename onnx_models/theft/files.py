@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from onnx_models.theft.days import MIN_DAYS, Days, to_date
 from onnx_models.theft.feeders import feeder_losses
 from onnx_models.theft.fleet import to_days
 from onnx_models.theft.model import DEFAULT_FALSE_ALARM_RATE, TheftModel, Verdict
 from wattlens.errors import WattlensError
+from wattlens.progress import progress
 from wattlens.settings.theft import FeederSettings
 from wattlens.tables.fleet import read_fleet
 from wattlens.tables.options import TableOptions
@@ -46,10 +46,10 @@ def score_file(
     losses = _losses(source, meters, days, feeders)
 
     verdicts: list[Verdict] = []
-    with tqdm(total=len(days), unit=" meters", delay=2, disable=None, leave=False) as progress:
+    with progress("Scoring", len(days)) as bar:
         for rows, chunk in days.chunks():
             verdicts += model.score(chunk, false_alarm_rate or DEFAULT_FALSE_ALARM_RATE)
-            progress.update(len(rows))
+            bar.update(len(rows))
     own = {feeder.meter for feeder in feeders}
     scored = {meter: verdict for meter, verdict in zip(meters, verdicts, strict=True) if meter not in own}
     _write_verdicts(out, scored)

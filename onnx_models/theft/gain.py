@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from onnx_models.theft.stats import mean
 from onnx_models.theft.steps import BIN_WIDTH, BINS, SIZES_W, StepCounts
 from wattlens.arrays import Floats
 
@@ -21,12 +22,16 @@ _SLIDES = np.arange(-7, 106)
 """In bins: gains from 1.17 down to 0.1."""
 _UNMOVED = np.abs(_SLIDES) <= 1
 _SUSPECT = _SLIDES >= 7
-"""A gain under 0.867. Voltage would have to fall by 7% to do that to a heater, and motors would not follow."""
+"""A gain under 0.867. Voltage would have to fall by 7% to do that to a heater, and motors would not."""
 _ONE_APPLIANCE = np.ones(13, np.float32)
 """The bins that one appliance's on and off steps cover."""
 _BEST_APPLIANCE_WEIGHT = 0.1
 
-_EVIDENCE_AT_ONE_PERCENT = 0.5
+_SAME_APPLIANCES = (0.2, 0.7), (0.52, 0.72)
+"""The likeness that two histograms need, once slid, to be of one household. It rises with the part of the
+slide, in logs, that daily use did not follow: among many slides, one will match a new tenant by luck."""
+
+_EVIDENCE_AT_ONE_PERCENT = 0.3
 _EVIDENCE_PER_E_FOLD = 0.3
 
 
@@ -63,31 +68,50 @@ class Gain:
         return self.evidence < -1
 
 
-def estimate_gain(counts: StepCounts) -> Gain | None:
-    """From [days, bins]; None when too few days have steps, or none of the latest."""
+def estimate_gain(counts: StepCounts, use_kwh: Floats) -> Gain | None:
+    """From [days, bins] and [days]. None if too few days have steps, or they are of other appliances."""
     day = np.flatnonzero(counts.sum(1) >= _MIN_STEPS_A_DAY)
     if len(day) < _MIN_BEFORE + _LATEST or day[-1] < len(counts) - _MIN_AFTER:
         return None
     daily = np.sqrt(counts[day], dtype=np.float32)  # or the fridge would outvote the rest
     onsets = {len(day) - _LATEST, _likeliest_onset(daily)}
-    best = max((_compare(daily, onset) for onset in onsets), key=lambda found: found.evidence)
+    found = [gain for onset in onsets if (gain := _compare(daily, use_kwh[day], onset))]
+    if not found:
+        return None
+    best = max(found, key=lambda gain: gain.evidence)
     onset = _refine(daily, best) if best.evidence > 0 else best.onset
     return Gain(best.gain, int(day[onset]), best.evidence)
 
 
-def _compare(daily: Floats, onset: int) -> Gain:
+def _compare(daily: Floats, use_kwh: Floats, onset: int) -> Gain | None:
     after = daily[onset:][-_AFTER:].sum(0)
     fit = _slid_baseline(daily, onset) * after / np.sqrt(after.sum())
     total = fit.sum(1)
     best = int(total.argmax())
     suspect, unmoved = (np.where(slides, total, -np.inf).argmax() for slides in (_SUSPECT, _UNMOVED))
     if _SUSPECT[best]:
+        slide = _SLIDES[best]
+        fall = np.log((mean(_baseline(use_kwh, onset)) + 0.1) / (mean(use_kwh[onset:][-_AFTER:]) + 0.1))
+        needed = np.interp(slide * BIN_WIDTH - fall, *_SAME_APPLIANCES)
+        if _likeness(_baseline(daily, onset).sum(0)[slide:], after[:-slide]) < needed:
+            return None
         support = fit[suspect] - fit[unmoved]
         loudest = np.convolve(support, _ONE_APPLIANCE).max()
         evidence = support.sum() - (1 - _BEST_APPLIANCE_WEIGHT) * loudest
     else:
         evidence = total[suspect] - total[best]
     return Gain(math.exp(-_vertex(total, best) * BIN_WIDTH), onset, float(evidence))
+
+
+def _likeness(before: Floats, after: Floats) -> float:
+    """The mean of two correlations: of the peaks, where steps are common, and of the broad shapes."""
+    was, now = (np.pad(counts, (0, BINS - len(counts))) for counts in (before, after))
+    if not (was.any() and now.any()):
+        return 0
+    common = (was / was.sum() + now / now.sum()) @ _SURROUNDINGS
+    peaks = np.cov(_peaks(was), _peaks(now), aweights=common)
+    shapes = np.corrcoef(np.sqrt([was, now] @ _BLUR)[:, : len(after)])
+    return float(peaks[0, 1] / np.sqrt(peaks[0, 0] * peaks[1, 1]) + shapes[0, 1]) / 2
 
 
 def _likeliest_onset(daily: Floats) -> int:
@@ -118,9 +142,13 @@ def _peaks(counts: Floats) -> Floats:
     return peaks
 
 
+def _baseline(daily: Floats, onset: int) -> Floats:
+    return daily[max(onset - _BEFORE, 0) : onset]
+
+
 def _slid_baseline(daily: Floats, onset: int) -> Floats:
     """[slides, bins]: the peaks of the days before `onset`, as a meter of each gain would show them."""
-    peaks = _peaks(daily[max(onset - _BEFORE, 0) : onset].sum(0))
+    peaks = _peaks(_baseline(daily, onset).sum(0))
     return sliding_window_view(np.pad(peaks, (-_SLIDES[0], _SLIDES[-1])), BINS)
 
 

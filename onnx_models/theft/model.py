@@ -13,17 +13,17 @@ from pydantic import BaseModel, ConfigDict, Field
 from onnx_models.manifest import Manifest, load_model, open_session
 from onnx_models.theft import reasons
 from onnx_models.theft.comparison import Features
-from onnx_models.theft.days import MIN_DAYS, Days, History, histories, to_date
+from onnx_models.theft.days import MIN_DAYS, Days, History, histories, to_date, usable_days
 from onnx_models.theft.gain import Gain, estimate_gain
-from onnx_models.theft.suspicion import Inquiry, Suspicion
-from wattlens.arrays import Doubles, Floats
+from onnx_models.theft.suspicion import Evidence, Inquiry
+from wattlens.arrays import Doubles, Floats, Ints
 from wattlens.errors import WattlensError
 
 NAME = "theft"
 DEFAULT_FALSE_ALARM_RATE = 0.01
 Detail = Literal["daily", "hourly"]
 
-_SOUND_STEPS_DISCOUNT = 3
+_SOUND_STEPS_DISCOUNT = 5
 """How much less a change of shape counts when fingerprints show that the meter's gain is right."""
 
 
@@ -70,10 +70,6 @@ def feature_matrix(features: Features, names: Sequence[str]) -> Floats:
     return np.array([features.get(name, absent) for name in names], np.float32).T.copy()
 
 
-def detail_of(history: History) -> Detail:
-    return "daily" if history.hourly_kw is None else "hourly"
-
-
 class TheftModel:
     """Boosted trees and a small network over them, in one ONNX graph."""
 
@@ -97,43 +93,41 @@ class TheftModel:
         result: Floats = self._session.run([self._output], {"features": matrix})[0][:, 0]
         return result
 
+    def weigh(self, evidence: Evidence) -> tuple[Doubles, Ints]:
+        """For each meter, the share of honest ones that look as bad, and the column where its change began."""
+        found = evidence.weigh(self.log_odds)
+        calibration = self.manifest.calibration["hourly" if evidence.by_hour else "daily"]
+        return calibration.chance(found.log_odds), found.onset
+
     def score(self, days: Days, false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE) -> list[Verdict]:
         """A verdict for each meter."""
+        return [
+            verdict for _, chunk in days.chunks() for verdict in self._score_chunk(chunk, false_alarm_rate)
+        ]
+
+    def _score_chunk(self, days: Days, false_alarm_rate: float) -> list[Verdict]:
         verdicts: dict[int, Verdict] = {}
-        for rows, chunk in days.chunks():
-            for history in histories(chunk, by_hour="hourly" in self.manifest.calibration):
-                found = self._score(history, chunk, false_alarm_rate)
-                verdicts.update(zip(rows[history.rows].tolist(), found, strict=True))
-        return [verdicts[row] for row in range(len(days))]
-
-    def _score(self, history: History, days: Days, false_alarm_rate: float) -> list[Verdict]:
-        verdicts = [Verdict(math.nan, False, reasons.too_few_days(count)) for count in history.count.tolist()]
-        if history.count.max() < MIN_DAYS:
-            return verdicts
-        found = self._suspect(history)
-        chances = self.manifest.calibration[detail_of(history)].chance(found.log_odds)
-        for row, onset, chance in zip(
-            found.row.tolist(), found.onset.tolist(), chances.tolist(), strict=True
-        ):
-            steps = days.steps.get(history.rows[row])
-            gain = None if steps is None else estimate_gain(steps[: history.column[row, -1] + 1])
-            verdicts[row] = _verdict(history, row, onset, chance, gain, false_alarm_rate)
-        return verdicts
-
-    def _suspect(self, history: History) -> Suspicion:
-        inquiry = Inquiry(history)
-        judge = inquiry.judge_customers if self.manifest.labels == "real" else inquiry.judge_changes
-        return judge(self.log_odds)
+        for history in histories(days, by_hour="hourly" in self.manifest.calibration):
+            inquiry = Inquiry(history)
+            evidence = inquiry.of_customers() if self.manifest.labels == "real" else inquiry.of_changes()
+            columns = (values.tolist() for values in (history.rows, *self.weigh(evidence)))
+            for row, (meter, chance, onset) in enumerate(zip(*columns, strict=True)):
+                steps, end = days.steps.get(meter), history.column[row, -1] + 1
+                gain = None if steps is None else estimate_gain(steps[:end], history.calendar_kwh[row, :end])
+                verdicts[meter] = _verdict(history, row, onset, chance, gain, false_alarm_rate)
+        if short := [meter for meter in range(len(days)) if meter not in verdicts]:
+            for meter, count in zip(short, usable_days(days.select(np.array(short))).tolist(), strict=True):
+                verdicts[meter] = Verdict(math.nan, False, reasons.too_few_days(count))
+        return [verdicts[meter] for meter in range(len(days))]
 
     def _try_out(self, folder: Path | None) -> None:
         """Refuse a model that this version cannot feed now, and not on the night that it is first needed."""
         days = Days.of_hours(0, np.ones((1, MIN_DAYS, 24), np.float32))
-        known, _ = Inquiry(next(histories(days))).customer_features()
-        unknown = set(self.manifest.features) - set(known)
+        unknown = set(self.manifest.features) - set(Inquiry(next(histories(days))).of_customers().features)
         inputs = [(found.name, found.shape[1:]) for found in self._session.get_inputs()]
         if unknown or inputs != [("features", [len(self.manifest.features)])]:
             raise WattlensError(
-                f"the theft model in {folder} was made for other features than this wattlens has; train it again"
+                f"the theft model in {folder} needs other features than this wattlens has; train it again"
             )
 
 

@@ -29,11 +29,14 @@ def changed_use(history: History, row: int, onset: int, since: date, today: date
     total_kwh = history.total_kwh[row]
     was_kwh, now_kwh = total_kwh[baseline].mean(), total_kwh[latest].mean()
     facts = []
-    if now_kwh < HOURS * ZERO_KW < was_kwh:
+    hourly_kw = None if history.hourly_kw is None else history.hourly_kw[row]
+    if hourly_kw is not None and _night_export(hourly_kw[latest]) > _night_export(hourly_kw[baseline]) + 0.3:
+        facts.append("the meter runs backwards at night")
+    elif now_kwh < HOURS * ZERO_KW < was_kwh:
         facts.append("the meter records no use at all")
     else:
-        if history.hourly_kw is not None:
-            facts += _shape_facts(history.hourly_kw[row, baseline], history.hourly_kw[row, latest])[:2]
+        if hourly_kw is not None:
+            facts += _shape_facts(hourly_kw[baseline], hourly_kw[latest])[:2]
         if now_kwh < 0.9 * was_kwh:
             facts.append(f"daily use is {1 - now_kwh / was_kwh:.0%} lower")
     *first, last = facts or ["the pattern of use is unusual"]
@@ -42,19 +45,20 @@ def changed_use(history: History, row: int, onset: int, since: date, today: date
     return f"{listed}, compared with the weeks before {_spell(since, today)}", short_kwh
 
 
+def _night_export(hourly_kw: Floats) -> float:
+    return float((hourly_kw[:, :4] < 0).mean())
+
+
 def _shape_facts(before_kw: Floats, after_kw: Floats) -> list[str]:
     """From two [days, 24]; the rarest in honest homes comes first."""
     was_kw, now_kw = np.maximum(before_kw, 0), np.maximum(after_kw, 0)
     was_base, was_peak = np.median(np.sort(was_kw)[:, [2, -1]], 0)
     now_base, now_peak = np.median(np.sort(now_kw)[:, [2, -1]], 0)
-    night = slice(0, 4)
     more_zeros = HOURS * ((now_kw < ZERO_KW).mean() - (was_kw < ZERO_KW).mean())
     was_profile, now_profile = was_kw.mean(0), now_kw.mean(0)
     hours_lower = (np.median(now_kw, 0) < 0.6 * np.median(was_kw, 0)).sum()
     level_peak = now_peak / (was_peak + ZERO_KW)
     level_base = now_base / (was_base + ZERO_KW)
-    if (after_kw[:, night] < 0).mean() > (before_kw[:, night] < 0).mean() + 0.3:
-        return ["the meter runs backwards at night"]
     if now_peak < 1.05 * now_base and was_peak > 1.3 * was_base:
         return ["the meter reads the same all day"]
     if np.median(np.abs(np.diff(now_kw, axis=0)).max(1)) < ZERO_KW < now_peak:

@@ -1,4 +1,4 @@
-"""Statistics along the last axis that skip NaN. NumPy's own are slow on short rows, and warn of empty ones."""
+"""Statistics along the last axis that skip NaN. NumPy's are slow on short rows, and warn of empty ones."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ def count(values: Floats) -> Floats:
 
 def mean(values: Floats) -> Floats:
     """0 where no value is known."""
-    return _sum(_known(values)) / np.maximum(count(values), 1)
+    return _sum(known(values)) / np.maximum(count(values), 1)
 
 
 def share(where: Bools, values: Floats) -> Floats:
@@ -29,20 +29,21 @@ def spread(values: Floats) -> Floats:
 
 def correlation(first: Floats, second: Floats) -> Floats:
     """Pearson's r, with an unknown value taken as its row's mean; 0 where either row is constant."""
-    a, b = _known(first - mean(first)[..., None]), _known(second - mean(second)[..., None])
+    a, b = known(first - mean(first)[..., None]), known(second - mean(second)[..., None])
     result: Floats = _sum(a * b) / np.sqrt(_sum(a * a) * _sum(b * b) + _TINY)
     return result
 
 
 def quantiles(values: Floats, *shares: float) -> Floats:
-    """Nearest-rank quantiles, [shares, rows, ...]. The arrays within one row must be known in the same places."""
+    """Nearest-rank quantiles, [shares, rows, ...]. A row's arrays must be known in the same places."""
     ordered = np.sort(values)
     last = np.maximum(count(ordered[(slice(None), *[0] * (values.ndim - 2))]) - 1, 0)
     rows = np.arange(len(values))
     return np.stack([ordered[rows, ..., np.rint(last * at).astype(np.intp)] for at in shares])
 
 
-def _known(values: Floats) -> Floats:
+def known(values: Floats) -> Floats:
+    """With 0 for NaN."""
     return np.where(values == values, values, np.float32(0))
 
 

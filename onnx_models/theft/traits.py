@@ -9,12 +9,16 @@ FLOOR_KW = np.float32(0.004)
 """Added before every logarithm, so that a zero is low and not infinite."""
 ZERO_KW = np.float32(0.0005)
 
-LEVELS = ("total", "base", "middle", "top", "least", "low", "high", "most", "ripple", "swing", "jump", "active")
+LEVELS = (
+    *("total", "base", "middle", "top", "least", "low", "high", "most"),
+    *("ripple", "swing", "jump", "active"),
+)
 """Logarithms of power: a meter that reads low by some factor lowers all of them alike."""
 BANDS = {"night": (0, 6), "morning": (6, 10), "midday": (10, 16), "evening": (16, 23)}
 SHAPES = (
     "contrast",
     "rough",
+    "jitter",
     "zeros",
     "novelty",
     "low_range",
@@ -65,6 +69,7 @@ def describe(history: History) -> Floats:
         "top_range": np.log(ranked[..., 23] - ranked[..., 20] + 0.03),
         "skew": total - ranked[..., 12],
         "rough": np.log(_mean(relative) + 0.02),
+        "jitter": np.log((_mean(relative) + 0.01) / (_mean(ranked[..., 12:] - ranked[..., :12]) + 0.02)),
         "calm": np.log(_mean(np.sort(relative)[..., 2:10]) + 0.01),
         "novelty": np.log(np.where(np.isnan(novelty), 0.4, novelty) + 0.02),
         "zeros": _mean((power_kw < ZERO_KW).astype(np.float32)) * 4,

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from onnx_models.manifest import save_model
 from onnx_models.theft.model import NAME
+from trainer.theft.attacks import ATTACKS
 from trainer.theft.fitting import FOLDS
-from trainer.theft.look_alikes import LOOK_ALIKES
+from trainer.theft.look_alikes import LOOK_ALIKES, SURROUNDINGS
 from trainer.theft.training import Trained
 
 
@@ -20,7 +21,7 @@ def save(trained: Trained, folder: Path, sources: Sequence[Path]) -> str:
         learnt = f"attacks simulated on {trained.customers:,} meters that were taken to be honest"
         detail = (
             f"It has seen no real theft, and will do worse on that than on its {recipe.cases:,} simulated cases.\n\n"
-            f"- Attacks: {', '.join(recipe.attacks)}.\n- Honest look-alikes: {', '.join(LOOK_ALIKES)}."
+            f"- Attacks: {', '.join(ATTACKS)}.\n- Honest look-alikes: {', '.join(LOOK_ALIKES | SURROUNDINGS)}."
         )
     card = f"""# Theft model
 

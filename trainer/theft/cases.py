@@ -5,22 +5,26 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
-from tqdm import trange
 
-from onnx_models.theft.changes import MIN_AFTER, MIN_BEFORE, SPAN
+from onnx_models.theft.changes import FORTNIGHT, MIN_AFTER, MIN_BEFORE, SPAN
 from onnx_models.theft.days import HOURS, MIN_DAYS, Days, History, histories
-from onnx_models.theft.suspicion import Inquiry
+from onnx_models.theft.suspicion import Evidence, Inquiry
 from trainer.theft.attacks import ATTACKS, Change, draw
-from trainer.theft.look_alikes import LOOK_ALIKES
+from trainer.theft.look_alikes import LOOK_ALIKES, SURROUNDINGS
 from trainer.theft.rows import Rows
 from wattlens.arrays import Bools, Floats, Ints
+from wattlens.progress import progress
 
 _BATCH = 256
-_ATTACK_WEIGHTS = {"one factor": 5, "gradual": 2, "day reversed": 2, "timed bypass": 2, "peaks capped": 2}
-_LOOK_ALIKE_WEIGHTS = {"holiday": 4, "new solar": 3, "new appliance": 1.5}
-_LOOK_ALIKE_SHARE = 0.25
-_THEFT_SHARE = 0.4
-_DAILY_SHARE = 0.2
+_WEIGHTS = {
+    **{"one factor": 6, "improvised": 6, "day reversed": 2.5, "gradual": 2, "timed bypass": 2},
+    **{"peaks capped": 2, "clock moved": 0.5, "peak moved": 0.5, "running backwards": 0.5},
+    **{"daytime bypass": 2, "heavy loads shunted": 1.5, "mean times factor": 1.5},
+    **{"holiday": 6, "new solar": 3, "new tenant": 3, "new appliance": 2.5, "power cut": 1.5, "gaps": 0.5},
+}
+_THEFT_SHARE, _LOOK_ALIKE_SHARE = 0.38, 0.23
+_DAILY_EVERY = 8  # batches
+KINDS: dict[str, Change] = {"unchanged": lambda kw, _: kw, **LOOK_ALIKES, **ATTACKS}
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class Homes:
         for fleet in fleets:
             for rows, chunk in fleet.chunks():
                 for history in histories(chunk):
-                    keep = (history.count >= MIN_DAYS) & (np.nansum(history.total_kwh, 1) > 0)
+                    keep = np.nansum(history.total_kwh, 1) > 0
                     usable = ~np.isnan(history.total_kwh) & keep[:, None]
                     kw = (
                         history.total_kwh[..., None] / HOURS
@@ -88,33 +92,41 @@ def as_days(hourly_kw: Floats, *, by_hour: bool) -> Days:
     return Days.of_hours(0, hourly_kw) if by_hour else Days(0, np.maximum(hourly_kw, 0).sum(2))
 
 
-def simulate_rows(
-    homes: Homes, cases: int, rng: Generator, attacks: Mapping[str, Change] = ATTACKS
-) -> Iterator[Rows]:
+def evidence_of(days: Days) -> list[Evidence]:
+    """The comparisons that scoring would make, to be weighed by several models."""
+    return [Inquiry(history).of_changes() for _, chunk in days.chunks() for history in histories(chunk)]
+
+
+def simulate_rows(homes: Homes, cases: int, rng: Generator) -> Iterator[Rows]:
     """Honest, look-alike and tampered cases, as the comparisons that scoring would make of them."""
-    changes: list[Change] = [lambda kw, _: kw, *LOOK_ALIKES.values(), *attacks.values()]
-    weights = [
-        1 - _THEFT_SHARE - _LOOK_ALIKE_SHARE * (1 - _THEFT_SHARE),
-        *_shares(LOOK_ALIKES, _LOOK_ALIKE_WEIGHTS) * _LOOK_ALIKE_SHARE * (1 - _THEFT_SHARE),
-        *_shares(attacks, _ATTACK_WEIGHTS) * _THEFT_SHARE,
-    ]
-    for batch in trange(-(-cases // _BATCH), desc="simulating", delay=2, disable=None, leave=False):
-        by_hour = homes.has_hours and batch % round(1 / _DAILY_SHARE) > 0
-        after = min(_days_changed(rng), int(np.median(homes.count)) - MIN_BEFORE)
-        home = homes.pick(rng, _BATCH)
-        true_kw = _varied(homes, home, after, rng)
-        kind = rng.choice(len(changes), _BATCH, p=weights)
-        kw = true_kw.copy()
-        for i in np.unique(kind):
-            kw[kind == i, -after:] = changes[i](true_kw[kind == i, -after:], rng)
-        is_theft = kind > len(LOOK_ALIKES)
-        difference = true_kw[:, -after:] - kw[:, -after:]
-        effect = (np.abs(difference) if by_hour else difference).sum((1, 2))
-        telling = ~is_theft | (effect > 0.15 * np.abs(true_kw[:, -after:]).sum((1, 2)))
-        telling &= np.isfinite(kw[:, -after - MIN_BEFORE, 0])
-        for history in histories(as_days(_as_recorded(kw[telling], rng), by_hour=by_hour)):
-            case = np.flatnonzero(telling)[history.rows]
-            yield from _rows(history, after, is_theft[case], homes.number[home[case]])
+    batches = -(-cases // _BATCH)
+    with progress("Simulating", batches) as bar:
+        for batch in range(batches):
+            yield from _batch(homes, rng, by_hour=homes.has_hours and batch % _DAILY_EVERY != 1)
+            bar.update()
+
+
+def _batch(homes: Homes, rng: Generator, *, by_hour: bool) -> Iterator[Rows]:
+    after = min(_days_changed(rng), int(np.median(homes.count)) - MIN_BEFORE)
+    home = homes.pick(rng, _BATCH)
+    true_kw = _varied(homes, home, after, rng)
+    shares = [_shares(LOOK_ALIKES) * _LOOK_ALIKE_SHARE, _shares(ATTACKS) * _THEFT_SHARE]
+    kind = rng.choice(len(KINDS), _BATCH, p=np.hstack([1 - _THEFT_SHARE - _LOOK_ALIKE_SHARE, *shares]))
+    kw = true_kw.copy()
+    for i, change in enumerate(KINDS.values()):
+        if (chosen := kind == i).any():
+            kw[chosen, -after:] = change(true_kw[chosen, -after:], rng)
+    difference = true_kw[:, -after:] - kw[:, -after:]
+    effect = (np.abs(difference) if by_hour else difference).sum((1, 2))
+    telling = ~_is_theft(kind) | (effect > 0.12 * np.abs(true_kw[:, -after:]).sum((1, 2)))
+    telling &= np.isfinite(true_kw[:, -after - MIN_BEFORE, 0])
+    for history in histories(as_days(_as_recorded(kw[telling], rng), by_hour=by_hour)):
+        case = np.flatnonzero(telling)[history.rows]
+        yield _rows(history, after, kind[case], homes.number[home[case]])
+
+
+def _is_theft(kind: Ints) -> Bools:
+    return kind > len(LOOK_ALIKES)
 
 
 def _days_changed(rng: Generator) -> int:
@@ -123,27 +135,25 @@ def _days_changed(rng: Generator) -> int:
     return round(rng.choice(options, p=(0.57, 0.25, 0.18)))
 
 
-def _rows(history: History, after: int, is_theft: Bools, home: Ints) -> Iterator[Rows]:
-    inquiry = Inquiry(history)
-    if not len(inquiry.row):
-        return
-    is_theft, home = is_theft[inquiry.row], home[inquiry.row]
-    searched, fortnight = inquiry.recent_pairs()
-    for pairs, new in ((searched, True), (fortnight, searched.onset != fortnight.onset)):
-        # A comparison that misses the theft, or has it on both sides, says nothing about either class.
-        fair = ~is_theft | (np.abs(pairs.onset - (history.width - after)) <= 0.6 * after)
-        rows = Rows(inquiry.compare(pairs), is_theft.astype(np.float32), home, history.hourly_kw is not None)
-        yield rows.select(new & fair)
+def _rows(history: History, after: int, kind: Ints, home: Ints) -> Rows:
+    found = Inquiry(history).of_changes(lasting=False)
+    kind, home = kind[found.row], home[found.row]
+    is_theft = _is_theft(kind)
+    # A comparison that misses the theft, or has it on both sides, says nothing about either class.
+    fair = ~is_theft | (np.abs(found.onset - (history.width - after)) <= 0.6 * after)
+    new = (np.arange(len(kind)) < found.meters) | (found.onset != history.width - FORTNIGHT)
+    rows = Rows(found.features, is_theft.astype(np.float32), home, history.hourly_kw is not None, kind)
+    return rows.select(fair & new)
 
 
-def _shares(changes: Mapping[str, Change], weights: Mapping[str, float]) -> Floats:
-    weight = np.array([weights.get(name, 1) for name in changes])
+def _shares(changes: Mapping[str, Change]) -> Floats:
+    weight = np.array([_WEIGHTS.get(name, 1) for name in changes])
     shares: Floats = weight / weight.sum()
     return shares
 
 
 def _varied(homes: Homes, home: Ints, after: int, rng: Generator) -> Floats:
-    """More homes than there are: other sizes and clocks, shorter histories, long gaps, time run backwards."""
+    """More homes than there are: other sizes, clocks and climates, shorter histories, and long gaps."""
     size = len(home)
     days = 42 + max(after, 14)
     lag = rng.integers(7, 150, size) * (rng.random(size) < 0.12)
@@ -153,10 +163,18 @@ def _varied(homes: Homes, home: Ints, after: int, rng: Generator) -> Floats:
     column = np.arange(days)
     mirrored = np.where(column >= days - known[:, None], 2 * days - known[:, None] - 1 - column, column)
     order = np.where(((rng.random(size) < 0.5) & (lag == 0))[:, None], mirrored, column)
-    kw = kw[np.arange(size)[:, None], order] * np.exp(draw(rng, -0.6, 0.6, kw))
+    kw = kw[np.arange(size)[:, None], order]
+    blended = np.flatnonzero(rng.random(size) < 0.2)
+    # With another stretch of the same home, since another home may belong to another fold.
+    other_kw = homes.stretch(rng, home[blended], days)
+    kw[blended] = (kw[blended] + other_kw * draw(rng, 0.2, 1, other_kw)) / 1.6
+    kw *= np.exp(draw(rng, -0.7, 0.7, kw))
     for hours in (-2, -1, 1, 2):
         moved = rng.random(size) < 0.1
         kw[moved] = np.roll(kw[moved], hours, 2)
+    for surroundings, share in zip(SURROUNDINGS.values(), (0.15, 0.06), strict=True):
+        if len(some := np.flatnonzero(rng.random(size) < share)):
+            kw[some] = surroundings(kw[some], rng)
     shortest = max(MIN_DAYS, after + MIN_BEFORE)
     kept = np.where(rng.random(size) < 0.3, rng.integers(shortest, days + 1, size), days)
     kw[column < days - kept[:, None]] = np.nan

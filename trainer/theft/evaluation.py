@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
-from tqdm import tqdm
 
 from onnx_models.theft import TheftModel
 from onnx_models.theft.model import DEFAULT_FALSE_ALARM_RATE
@@ -32,7 +31,7 @@ def compare_methods(customers: Customers, recipe: Recipe) -> Findings:
         customers = customers.select(~np.isnan(customers.labels))
     place = _places(np.nan_to_num(customers.labels), rng)
     findings = Findings()
-    for share in tqdm(_SHARES, "training shares", delay=2, disable=None, leave=False):
+    for share in _SHARES:
         seen, unseen = customers.select(place < share / 100), customers.select(place >= share / 100)
         trained = train_model(seen, recipe)
         if not customers.labelled:

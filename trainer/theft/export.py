@@ -7,7 +7,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from onnx_models.manifest import open_session
-from trainer.theft.fitting import CLIP, TREES_SCALE, Ensemble
+from trainer.theft.fitting import TREES_SCALE, Ensemble
 from wattlens.arrays import Floats
 
 _TOLERANCE = 1e-3
@@ -25,8 +25,6 @@ def export(ensemble: Ensemble, sample: Floats) -> bytes:
         "centre": ensemble.centre,
         "scale": ensemble.scale,
         "zero": 0,
-        "low": -CLIP,
-        "high": CLIP,
         "hidden_weights": np.concatenate([hidden[:-1], own_trees]),
         "hidden_bias": np.concatenate([network.intercepts_[0] for network in networks]),
         "output_weights": np.concatenate([*outputs, np.full((members, 1), 1 - weight)]) / members,
@@ -40,7 +38,7 @@ def export(ensemble: Ensemble, sample: Floats) -> bytes:
         node("Mul", ["centred", "scale"], ["scaled"]),
         node("IsNaN", ["features"], ["absent"]),
         node("Where", ["absent", "zero", "scaled"], ["filled"]),
-        node("Clip", ["filled", "low", "high"], ["standard"]),
+        node("Asinh", ["filled"], ["standard"]),
         node("Concat", ["standard", "members"], ["inputs"], axis=1),
         node("Gemm", ["inputs", "hidden_weights", "hidden_bias"], ["linear"]),
         node("Relu", ["linear"], ["hidden"]),

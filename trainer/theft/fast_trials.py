@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.random import Generator
 
 from onnx_models.theft import Days, TheftModel
-from onnx_models.theft.days import histories
+from onnx_models.theft.days import HOURS, histories, usable_days
 from onnx_models.theft.fleet import to_days
 from onnx_models.theft.steps import SIZES_W, StepCounts
 from trainer.theft.customers import Source
@@ -17,24 +18,31 @@ from wattlens.tables.fleet import Fleet
 _BEFORE, _AFTER = 35, 5
 _FACTORS = {"reads 20% low": 0.8, "voltage 5% lower": 0.95**2}
 _KETTLE_BINS, _WEAKER_BINS = 11, 12
+_MOTOR_W = 250
 
 
-def try_fast_meters(model: TheftModel, source: Source, findings: Findings) -> None:
-    """Adds a row for each fast meter, with the share of its stretches that were flagged."""
+def try_fast_meters(model: TheftModel, source: Source, rng: Generator, findings: Findings) -> None:
+    """Adds a row for each fast meter that has enough days, with the share of its stretches flagged."""
     assert source.fast
     fleet = source.fast
     real = to_days(fleet)
+    assert real.hourly_kw is not None
     endings = {"unchanged": real} | {
         name: to_days(_scaled(fleet, factor)) for name, factor in _FACTORS.items()
     }
     endings["new kettle"] = replace(real, steps={row: _weaker_kettle(c) for row, c in real.steps.items()})
-    for row in (row for row in real.steps if fleet.meters[row] in source.meters):
+    # With nobody in, every hour is like one of the small hours, and only small motors switch.
+    night_kw = real.hourly_kw[..., rng.integers(2, 5, HOURS)]
+    motors = {row: counts * (SIZES_W < _MOTOR_W) for row, counts in real.steps.items()}
+    endings["holiday"] = replace(real, hourly_kw=night_kw, steps=motors)
+    enough = usable_days(real) >= _BEFORE + _AFTER
+    if not (rows := [row for row in real.steps if enough[row] and fleet.meters[row] in source.meters]):
+        raise WattlensError(
+            f"no fast meter in {source.name} has the {_BEFORE + _AFTER} usable days of a trial"
+        )
+    for row in rows:
         history = next(histories(real.select(np.array([row]))))
         usable = history.column[0, history.width - history.count[0] :]
-        if len(usable) < _BEFORE + _AFTER:
-            raise WattlensError(
-                f"meter {fleet.meters[row]!r} has {len(usable)} usable days; the trial needs {_BEFORE + _AFTER}"
-            )
         stretches = np.lib.stride_tricks.sliding_window_view(usable, _BEFORE + _AFTER)
         flagged = {
             name: Scores.of(model, _spliced(real, ending, row, stretches)).flagged.mean()

@@ -7,27 +7,26 @@ import lightgbm
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
-from tqdm import trange
 
+from onnx_models.theft.stats import known, quantiles, spread
 from wattlens.arrays import Floats, Ints
+from wattlens.progress import progress
 
 FOLDS = 3
-CLIP = 4.0
-"""Standard deviations at which the network's inputs are cut."""
 TREES_SCALE = 0.25
-_HIDDEN = 48
+_HIDDEN = 64
 _TREES = {
     "objective": "binary",
     "data_sample_strategy": "goss",
-    "top_rate": 0.15,
-    "other_rate": 0.15,
-    "num_leaves": 31,
+    "top_rate": 0.25,
+    "other_rate": 0.1,
+    "num_leaves": 24,
     "max_depth": 8,
     "max_bin": 63,
     "feature_fraction": 0.3,
     "min_data_in_leaf": 10,
     "min_sum_hessian_in_leaf": 2,
-    "lambda_l2": 20,
+    "lambda_l2": 5,
     "force_col_wise": True,
     "deterministic": True,
     "verbosity": -1,
@@ -64,21 +63,25 @@ class Ensemble:
 
 def fit(matrix: Floats, is_theft: Floats, fold: Ints, rounds: int, seed: int) -> tuple[Ensemble, Floats]:
     """The ensemble, and each row's log-odds from the member that did not see its fold."""
-    settings = _TREES | {"seed": seed, "learning_rate": min(25 / rounds, 0.15)}
+    settings = _TREES | {"seed": seed, "learning_rate": min(35 / rounds, 0.15)}
     data = lightgbm.Dataset(matrix, is_theft, params=settings | {"bin_construct_sample_cnt": 20_000})
     boosters, trees = [], np.empty(len(matrix), np.float32)
-    for left_out in trange(FOLDS, desc="boosting", delay=2, disable=None, leave=False):
-        boosters.append(lightgbm.train(settings, data.subset(np.flatnonzero(fold != left_out)), rounds))
-        trees[fold == left_out] = _trees_log_odds(boosters[-1], matrix[fold == left_out])
-
-    centre, scale = standardisation(matrix)
-    # The network learns from log-odds of homes that the trees had not seen, or it would trust them too much.
-    inputs = _inputs(matrix, centre, scale, trees)
     members, network = [], np.empty_like(trees)
-    for left_out, booster in enumerate(boosters):
-        fitted = _fit_network(inputs[fold != left_out], is_theft[fold != left_out], rounds, seed + left_out)
-        network[fold == left_out] = _network_log_odds(fitted, inputs[fold == left_out])
-        members.append(Member(booster, fitted))
+    centre, scale = standardisation(matrix)
+    with progress("Fitting", 2 * FOLDS) as bar:
+        for left_out in range(FOLDS):
+            boosters.append(lightgbm.train(settings, data.subset(np.flatnonzero(fold != left_out)), rounds))
+            trees[fold == left_out] = _trees_log_odds(boosters[-1], matrix[fold == left_out])
+            bar.update()
+        # Log-odds of homes that the trees had seen would teach the network to trust them too much.
+        inputs = _inputs(matrix, centre, scale, trees)
+        for left_out, booster in enumerate(boosters):
+            seen = fold != left_out
+            members.append(
+                Member(booster, _fit_network(inputs[seen], is_theft[seen], rounds, seed + left_out))
+            )
+            network[~seen] = _network_log_odds(members[-1].network, inputs[~seen])
+            bar.update()
 
     weights = np.linspace(0, 1, 5, dtype=np.float32)
     blends = trees + weights[:, None] * (network - trees)
@@ -87,14 +90,15 @@ def fit(matrix: Floats, is_theft: Floats, fold: Ints, rounds: int, seed: int) ->
 
 
 def standardisation(matrix: Floats) -> tuple[Floats, Floats]:
-    """The centre and the scale of each column."""
-    known = np.ma.masked_invalid(matrix[:: len(matrix) // 10_000 + 1])
-    return known.mean(0).filled(0).astype(np.float32), 1 / (known.std(0).filled(0).astype(np.float32) + 1e-3)
+    """The median of each column, and the inverse of its spread about it."""
+    sample = np.ascontiguousarray(matrix[:: len(matrix) // 5000 + 1].T)
+    low, centre, high = known(quantiles(sample, 0.25, 0.5, 0.75))
+    return centre, 1 / (high - low + 0.1 * spread(sample) + 1e-3)
 
 
 def standardise(matrix: Floats, centre: Floats, scale: Floats) -> Floats:
-    """An absent feature is taken to be average."""
-    return np.nan_to_num((matrix - centre) * scale, copy=False).clip(-CLIP, CLIP)
+    """An absent feature is taken to be usual. The long tails are drawn in, to leave room for small changes."""
+    return np.arcsinh(known((matrix - centre) * scale))
 
 
 def _inputs(matrix: Floats, centre: Floats, scale: Floats, trees: Floats) -> Floats:
@@ -102,13 +106,14 @@ def _inputs(matrix: Floats, centre: Floats, scale: Floats, trees: Floats) -> Flo
 
 
 def _fit_network(inputs: Floats, is_theft: Floats, rounds: int, seed: int) -> MLPClassifier:
-    batch = min(256, len(inputs))
-    epochs = int(np.clip(rounds * 12 * batch / len(inputs), 4, 40))
-    network = MLPClassifier(
-        (_HIDDEN,), alpha=0.03, batch_size=batch, learning_rate_init=0.002, max_iter=epochs, random_state=seed
-    )
+    """Two fits: the second takes smaller steps, so that the last batches do not jolt the result."""
+    batch = min(512, len(inputs))
+    epochs = int(np.clip(rounds * 4 * batch / len(inputs), 3, 30) * max(rounds / 150, 1))
+    network = MLPClassifier((_HIDDEN,), alpha=0.1, batch_size=batch, random_state=seed, warm_start=True)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # few epochs are meant
-        return network.fit(inputs, is_theft)
+        for rate, passes in ((0.003, epochs), (0.0004, max(epochs // 3, 1))):
+            network.set_params(learning_rate_init=rate, max_iter=passes).fit(inputs, is_theft)
+    return network
 
 
 def _trees_log_odds(trees: lightgbm.Booster, matrix: Floats) -> Floats:

@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
-from tqdm import tqdm
 
 from onnx_models.theft.comparison import Features
-from onnx_models.theft.days import Days, histories
+from onnx_models.theft.days import MIN_DAYS, Days, histories
 from onnx_models.theft.model import feature_matrix
 from onnx_models.theft.suspicion import Inquiry
 from trainer.theft.customers import Customers
 from wattlens.arrays import Bools, Floats, Ints
+from wattlens.errors import WattlensError
+from wattlens.progress import progress
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,11 @@ class Rows:
     is_theft: Floats
     home: Ints
     by_hour: bool
+    kind: Ints  # of a simulated case
 
     def select(self, keep: Bools) -> "Rows":
         features = {name: values[keep] for name, values in self.features.items()}
-        return Rows(features, self.is_theft[keep], self.home[keep], self.by_hour)
+        return Rows(features, self.is_theft[keep], self.home[keep], self.by_hour, self.kind[keep])
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,12 @@ class Table:
     is_theft: Floats
     home: Ints
     by_hour: Bools
+    kind: Ints
 
     @classmethod
     def of(cls, parts: Iterable[Rows]) -> "Table":
-        rows = list(parts) or [Rows({"days_after": np.empty(0, np.float32)}, *np.empty((2, 0), int), False)]
+        if not (rows := list(parts)):
+            raise WattlensError(f"no meter has the {MIN_DAYS} usable days that training needs")
         names = tuple(max((part.features for part in rows), key=len))
         return cls(
             names,
@@ -49,7 +53,12 @@ class Table:
             np.concatenate([part.is_theft for part in rows], dtype=np.float32),
             np.concatenate([part.home for part in rows]),
             np.concatenate([np.full(len(part.home), part.by_hour) for part in rows]),
+            np.concatenate([part.kind for part in rows]),
         )
+
+    def select(self, keep: Bools) -> "Table":
+        columns = self.matrix, self.is_theft, self.home, self.by_hour, self.kind
+        return Table(self.names, *(column[keep] for column in columns))
 
 
 def customer_rows(customers: Customers, rng: Generator | None = None) -> Iterator[Rows]:
@@ -59,7 +68,7 @@ def customer_rows(customers: Customers, rng: Generator | None = None) -> Iterato
     same gaps, so a model cannot learn from them.
     """
     first = 0
-    with tqdm(total=len(customers.labels), desc="features", delay=2, disable=None, leave=False) as progress:
+    with progress("Features", len(customers.labels)) as bar:
         for source in customers.sources:
             classes = [np.flatnonzero(source.labels == label) for label in (0, 1)]
             for rows, chunk in source.days.chunks():
@@ -68,7 +77,7 @@ def customer_rows(customers: Customers, rng: Generator | None = None) -> Iterato
                     honest, thief = (rng.choice(members, len(rows)) for members in classes)
                     chunk = _with_gaps_of(source.days.select(np.where(labels == 1, honest, thief)), chunk)
                 yield from _chunk_rows(chunk, labels, first + rows)
-                progress.update(len(rows))
+                bar.update(len(rows))
             first += len(source.meters)
 
 
@@ -84,7 +93,6 @@ def _chunk_rows(days: Days, labels: Floats, home: Ints) -> Iterator[Rows]:
     if days.hourly_kw is not None:
         views += [history for history in histories(days) if history.hourly_kw is not None]
     for history in views:
-        inquiry = Inquiry(history)
-        if len(row := history.rows[inquiry.row]):
-            rows = Rows(inquiry.customer_features()[0], labels[row], home[row], history.hourly_kw is not None)
-            yield rows.select(~np.isnan(labels[row]))
+        row, by_hour = history.rows, history.hourly_kw is not None
+        rows = Rows(Inquiry(history).of_customers().features, labels[row], home[row], by_hour, 0 * row)
+        yield rows.select(~np.isnan(labels[row]))

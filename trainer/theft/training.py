@@ -1,32 +1,31 @@
 """Train a theft model on labelled customers, or on attacks simulated on honest ones."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
 import numpy as np
 from numpy.random import Generator
 from sklearn.metrics import roc_auc_score
-from tqdm import tqdm
 
 from onnx_models.manifest import digest
 from onnx_models.theft.comparison import Features
-from onnx_models.theft.days import MIN_DAYS, histories
+from onnx_models.theft.days import MIN_DAYS
 from onnx_models.theft.model import Calibration, Detail, TheftManifest, feature_matrix
-from onnx_models.theft.suspicion import Inquiry
-from trainer.theft.attacks import ATTACKS, Change
-from trainer.theft.cases import Homes, as_days, simulate_rows
+from onnx_models.theft.suspicion import Evidence
+from trainer.theft.cases import KINDS, Homes, as_days, evidence_of, simulate_rows
 from trainer.theft.customers import Customers
 from trainer.theft.export import export
 from trainer.theft.fitting import FOLDS, Ensemble, fit
 from trainer.theft.rows import Table, customer_rows
 from wattlens.arrays import Floats, Ints
 from wattlens.errors import WattlensError
+from wattlens.progress import progress
 
 MIN_CUSTOMERS = 12
 _HONEST_SHARES = (0.99, 0.9, 0.7, 0.5, 0.3, 0.2, 0.1, 0.05, 0.03, 0.02, 0.01, 0.005, 0.002, 0.001)
-_CALIBRATION_DAYS = (28, 35, 42, 56, 56, 56, 56, 84, 112, 168)
+_CALIBRATION_DAYS = (28, 35, 42, 56, 56, 56, 56, 56, 84, 168, 336)
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,6 @@ class Recipe:
     cases: int
     rounds: int
     seed: int
-    attacks: Mapping[str, Change] = field(default_factory=lambda: ATTACKS)
 
 
 @dataclass(frozen=True)
@@ -49,11 +47,13 @@ class Trained:
 
 
 def train_model(customers: Customers, recipe: Recipe) -> Trained:
-    train = _train_on_labels if customers.labelled else _train_on_simulation
-    return train(customers, recipe, np.random.default_rng(recipe.seed))
+    return (
+        _train_on_labels(customers, recipe) if customers.labelled else Simulation(customers, recipe).train()
+    )
 
 
-def _train_on_labels(customers: Customers, recipe: Recipe, rng: Generator) -> Trained:
+def _train_on_labels(customers: Customers, recipe: Recipe) -> Trained:
+    rng = np.random.default_rng(recipe.seed)
     labels = customers.labels
     table = Table.of(customer_rows(customers, rng))
     home = np.unique(table.home)
@@ -73,29 +73,55 @@ def _train_on_labels(customers: Customers, recipe: Recipe, rng: Generator) -> Tr
     return _finish(ensemble, left_out, table, recipe, "real", calibration)
 
 
-def _train_on_simulation(customers: Customers, recipe: Recipe, rng: Generator) -> Trained:
-    homes = Homes.of([source.days for source in customers.sources])
-    if len(homes) < MIN_CUSTOMERS:
-        raise WattlensError(
-            f"training needs {MIN_CUSTOMERS} honest meters with {MIN_DAYS} usable days, "
-            f"and there are {len(homes)}"
+class Simulation:
+    """Simulated cases to fit, and real stretches to calibrate on. Several models can be trained from one."""
+
+    def __init__(self, customers: Customers, recipe: Recipe) -> None:
+        homes = Homes.of([source.days for source in customers.sources])
+        if len(homes) < MIN_CUSTOMERS:
+            raise WattlensError(
+                f"training needs {MIN_CUSTOMERS} honest meters with {MIN_DAYS} usable days, "
+                f"and there are {len(homes)}"
+            )
+        self._recipe, rng = recipe, np.random.default_rng(recipe.seed)
+        self._table = Table.of(simulate_rows(homes, recipe.cases, rng))
+        self._fold = _deal(homes.number, homes.count, rng)
+        details: list[Detail] = ["daily", "hourly"] if homes.has_hours else ["daily"]
+        self._honest = {detail: list(self._stretches(homes, detail, rng)) for detail in details}
+
+    def train(self, *, without: str | None = None) -> Trained:
+        """`without` names an attack whose cases are left out."""
+        table, recipe = self._table, self._recipe
+        if without:
+            table = table.select(table.kind != list(KINDS).index(without))
+        ensemble, left_out = fit(
+            table.matrix, table.is_theft, self._fold[table.home], recipe.rounds, recipe.seed
         )
-    table = Table.of(simulate_rows(homes, recipe.cases, rng, recipe.attacks))
-    fold = _deal(homes.number, homes.count, rng)
-    ensemble, left_out = fit(table.matrix, table.is_theft, fold[table.home], recipe.rounds, recipe.seed)
-    calibration: dict[Detail, Calibration] = {}
-    details: list[Detail] = ["daily", "hourly"] if homes.has_hours else ["daily"]
-    for detail in tqdm(details, "calibrating", delay=2, disable=None, leave=False):
-        found: list[Floats] = []
-        for member in range(FOLDS):
-            unseen = homes.select(np.flatnonzero(fold[homes.number] == member))
-            judge = partial(_judge, ensemble, table.names, member)
-            for length in _CALIBRATION_DAYS:
-                kw = unseen.stretch(rng, unseen.pick(rng, recipe.cases // 200 + 30), length)
-                for _, chunk in as_days(kw, by_hour=detail == "hourly").chunks():
-                    found += [Inquiry(history).judge_changes(judge).log_odds for history in histories(chunk)]
-        calibration[detail] = _calibrate(np.concatenate(found))
-    return _finish(ensemble, left_out, table, recipe, "simulated", calibration)
+
+        def judge(member: int, features: Features) -> Floats:
+            return ensemble.log_odds(feature_matrix(features, table.names), member)
+
+        calibration = {
+            detail: _calibrate(
+                np.hstack([found.weigh(partial(judge, fold)).log_odds for fold, found in honest])
+            )
+            for detail, honest in self._honest.items()
+        }
+        return _finish(ensemble, left_out, table, recipe, "simulated", calibration)
+
+    def _stretches(self, homes: Homes, detail: Detail, rng: Generator) -> Iterator[tuple[int, Evidence]]:
+        """Each fold's real days, over histories short and long. Half run backwards, as spring does to autumn."""
+        size = min(self._recipe.cases // 200, 1000) + 30
+        with progress("Sampling honest days", FOLDS * len(_CALIBRATION_DAYS)) as bar:
+            for fold in range(FOLDS):
+                unseen = homes.select(np.flatnonzero(self._fold[homes.number] == fold))
+                for days in _CALIBRATION_DAYS:
+                    kw = unseen.stretch(rng, unseen.pick(rng, size), min(days, unseen.count.max()))
+                    kw[::2] = kw[::2, ::-1].copy()
+                    yield from (
+                        (fold, found) for found in evidence_of(as_days(kw, by_hour=detail == "hourly"))
+                    )
+                    bar.update()
 
 
 def _deal(home: Ints, kind: Floats | Ints, rng: Generator) -> Ints:
@@ -103,10 +129,6 @@ def _deal(home: Ints, kind: Floats | Ints, rng: Generator) -> Ints:
     fold = np.zeros(home.max() + 1, np.int64)
     fold[home[np.lexsort((rng.random(len(home)), kind))]] = np.arange(len(home)) % FOLDS
     return fold
-
-
-def _judge(ensemble: Ensemble, names: Sequence[str], member: int, features: Features) -> Floats:
-    return ensemble.log_odds(feature_matrix(features, names), member)
 
 
 def _calibrate(honest_log_odds: Floats) -> Calibration:

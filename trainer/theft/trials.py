@@ -5,20 +5,22 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 from sklearn.metrics import roc_auc_score
-from tqdm import tqdm
 
 from onnx_models.theft import Days, TheftModel
 from onnx_models.theft.changes import FORTNIGHT
 from onnx_models.theft.days import MIN_DAYS
+from onnx_models.theft.model import DEFAULT_FALSE_ALARM_RATE
+from onnx_models.theft.suspicion import Evidence
 from trainer.theft.attacks import ATTACKS, FURTHER, USUAL, Change
-from trainer.theft.cases import Homes, as_days
+from trainer.theft.cases import Homes, as_days, evidence_of
 from trainer.theft.customers import Customers
 from trainer.theft.fast_trials import try_fast_meters
-from trainer.theft.findings import Findings, Scores, measure
-from trainer.theft.look_alikes import LOOK_ALIKES
-from trainer.theft.training import Recipe, train_model
+from trainer.theft.findings import Findings, Row, Scores, measure
+from trainer.theft.look_alikes import LOOK_ALIKES, SURROUNDINGS
+from trainer.theft.training import Recipe, Simulation, Trained
 from wattlens.arrays import Bools, Doubles
 from wattlens.errors import WattlensError
+from wattlens.progress import progress
 
 _DAYS = 56
 _HONEST_CASES = 3000
@@ -61,15 +63,19 @@ def try_model(model: TheftModel, customers: Customers, seed: int) -> Findings:
         findings.curves["model"] = is_theft, scores.score
         return findings
     rng = np.random.default_rng(seed)
-    for source in tqdm(customers.sources, "trials", delay=2, disable=None, leave=False):
-        if source.fast:
-            try_fast_meters(model, source, findings)
-            continue
-        homes = need_homes(replace(customers, sources=[source]))
-        _try_attacks(model, homes, source.name, rng, findings)
-        _try_histories(model, homes, source.name, rng, findings)
-        if homes.has_hours:
-            _try_attacks(model, replace(homes, has_hours=False), source.name, rng, findings, each=False)
+    with progress("Trials", len(customers.sources)) as bar:
+        for source in customers.sources:
+            if source.fast:
+                try_fast_meters(model, source, rng, findings)
+            else:
+                homes = need_homes(replace(customers, sources=[source]))
+                _try_attacks(model, homes, source.name, rng, findings)
+                _try_histories(model, homes, source.name, rng, findings)
+                if homes.has_hours:
+                    _try_attacks(
+                        model, replace(homes, has_hours=False), source.name, rng, findings, each=False
+                    )
+            bar.update()
     return findings
 
 
@@ -80,8 +86,10 @@ def _try_attacks(
     honest = Scores.of(model, draw_cases(homes, rng, _HONEST_CASES, None))
     changed = {
         name: Scores.of(model, draw_cases(homes, rng, _CASES, change))
-        for name, change in (ATTACKS | LOOK_ALIKES).items()
+        for name, change in (ATTACKS | LOOK_ALIKES if each else ATTACKS).items()
     }
+    for name, change in SURROUNDINGS.items() if each else ():
+        changed[name] = Scores.of(model, draw_cases(homes, rng, _CASES, change, changed=_DAYS))
     for group, names in (("usual six", USUAL), ("further", FURTHER), ("all", ATTACKS)):
         is_theft, score = _ranking(honest, *(changed[name] for name in names))
         caught = float(np.mean([changed[name].flagged for name in names]))
@@ -117,27 +125,32 @@ def _try_histories(model: TheftModel, homes: Homes, data: str, rng: Generator, f
 def leave_attacks_out(unseen: Customers, seen: Customers, recipe: Recipe) -> Findings:
     """Train once on all attacks, and once without each. Every model is tried on the same cases."""
     homes, rng = need_homes(unseen), np.random.default_rng(recipe.seed)
-    honest_days = draw_cases(homes, rng, _HONEST_CASES, None)
-    trained = train_model(seen, recipe)
-    knowing = TheftModel(trained.manifest, trained.graph)
+    honest_cases = evidence_of(draw_cases(homes, rng, _HONEST_CASES, None))
+    simulation = Simulation(seen, recipe)
+    knowing = simulation.train()
     findings = Findings()
-    for name, attack in tqdm(ATTACKS.items(), "attacks", delay=2, disable=None, leave=False):
-        others = {other: change for other, change in ATTACKS.items() if other != name}
-        trained = train_model(seen, replace(recipe, attacks=others))
-        model = TheftModel(trained.manifest, trained.graph)
-        attacked_days = draw_cases(homes, rng, _CASES, attack)
-        honest, attacked = Scores.of(model, honest_days), Scores.of(model, attacked_days)
-        findings.add(
-            "left-out",
-            {
+    with progress("Attacks", len(ATTACKS)) as bar:
+        for name, attack in ATTACKS.items():
+            unknowing = simulation.train(without=name)
+            cases = evidence_of(draw_cases(homes, rng, _CASES, attack))
+            honest, attacked = _weighed(unknowing, honest_cases), _weighed(unknowing, cases)
+            row: Row = {
                 "attack": name,
-                "caught if trained on": Scores.of(knowing, attacked_days).flagged.mean(),
+                "caught if trained on": _weighed(knowing, cases).flagged.mean(),
                 "caught if left out": attacked.flagged.mean(),
                 "AUC if left out": roc_auc_score(*_ranking(honest, attacked)),
                 "false alarms": honest.flagged.mean(),
-            },
-        )
+            }
+            findings.add("left-out", row)
+            bar.update()
     return findings
+
+
+def _weighed(trained: Trained, cases: list[Evidence]) -> Scores:
+    """As `Scores.of`, from comparisons that were made once."""
+    model = TheftModel(trained.manifest, trained.graph)
+    chance = np.hstack([model.weigh(evidence)[0] for evidence in cases])
+    return Scores(1 - chance, chance <= DEFAULT_FALSE_ALARM_RATE)
 
 
 def _ranking(honest: Scores, *attacked: Scores) -> tuple[Bools, Doubles]:
