@@ -22,7 +22,7 @@ from edge_agent.silence import Silence
 from edge_agent.theft_watch import TheftWatch
 from edge_agent.throttle import Throttle
 from wattlens.errors import WattlensError
-from wattlens.results import Intervals, Point
+from wattlens.results import Intervals, Point, Value
 from wattlens.settings import Settings
 from wattlens.stores import LocalStore, StoreError
 
@@ -212,7 +212,7 @@ class Agent:
             "late": fleet.late,
             "over_limit": fleet.over_limit,
         }
-        levels = {
+        levels: dict[str, Value] = {
             "meters": len(fleet.meters),
             "backlog": len(self._finals),
             "connected": self._session.is_listening,

@@ -30,7 +30,7 @@ def run(config: Annotated[Path, typer.Option(help="The settings file.")]) -> Non
     models, requests = Models(settings), Requests()
     for number in signals:
         name = "reload" if number == signal.SIGHUP else "stop"
-        signal.signal(number, lambda *_, name=name: setattr(requests, name, True))  # type: ignore[misc]
+        signal.signal(number, lambda *_, name=name: setattr(requests, name, True))
     with (
         lock_state(settings.state_dir),
         LocalStore.from_settings(settings) as store,

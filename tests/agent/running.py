@@ -134,8 +134,7 @@ def send(port, messages):
         publisher.send(messages)
 
 
-def publish(port, meter, payloads, *_, topic="meters/{}/reading"):
-    topic = _[1] if _ else topic
+def publish(port, meter, payloads, topic="meters/{}/reading"):
     send(port, ((topic.format(meter), payload) for payload in payloads))
 
 

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 
 import pytest
 from paho.mqtt.client import Client
