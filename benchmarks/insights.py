@@ -4,6 +4,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,10 +19,13 @@ from benchmarks.harness import WATTLENS, Cost, Figure, cost_of
 from benchmarks.insight_data import GRID, swiss
 from fleet_insights.segments.factorise import LocalLoad, Penalty, accelerated_steps, factorise, random_start
 from fleet_insights.segments.geography import Geography
+from tests.cli import write_settings
+from tests.servers import InfluxDB
 from wattlens.arrays import Floats
-from wattlens.results import Intervals
-from wattlens.simulation import START, simulate
-from wattlens.stores import LocalStore
+from wattlens.results import INTERVAL_S, Intervals
+from wattlens.settings import load_settings
+from wattlens.simulation import APPLIANCES, START, simulate
+from wattlens.stores import Results, open_results
 
 _DAYS = 28
 _SCRIPTS = {
@@ -49,7 +53,7 @@ def run(quick: bool) -> list[Figure]:
             *_factorisation(4826 // shrink),
             *_segment(folder, 10_000 // shrink),
             *_recommend(folder, 10_000 // shrink),
-            *_refresh(folder, 100 // shrink),
+            *_refresh(folder, 10 if quick else 50),
         ]
 
 
@@ -166,27 +170,32 @@ def _recommend(folder: Path, usual: int) -> Iterator[Figure]:
 
 
 def _refresh(folder: Path, usual: int) -> Iterator[Figure]:
-    sources, costs = _simulated_kwh(900), []
-    for meters in (usual, 10 * usual):
-        settings = folder / f"refresh{meters}.toml"
-        settings.write_text(f'state_dir = "state{meters}"\n[tariff]\nprice_per_kwh = 0.27\n')
-        _fill(folder / f"state{meters}", _fleet_kwh(sources, meters, _DAYS * 96, 7 * 96))
-        costs.append(cost_of(WATTLENS, "refresh", "--config", settings))
-    with LocalStore(folder / f"state{usual}") as store:
-        read_s, _ = _timed(lambda: store.read("energy"))
-    work = "`refresh`, {:,} simulated meters x 28 days, embedded store"
-    yield from _pair(work, usual, costs, f"reading its `energy` alone, in a running process: {read_s:.2f} s")
+    sources = _simulated_kwh(INTERVAL_S)
+    with InfluxDB(folder) as server:
+        for kind, influxdb in (("embedded store", None), ("InfluxDB", server)):
+            costs = []
+            for meters in (usual, 10 * usual):
+                (place := folder / f"{kind} {meters}").mkdir()
+                path = write_settings(place, "[tariff]\nprice_per_kwh = 0.27", None, influxdb, f"of{meters}")
+                with open_results(load_settings(path), create=True) as results:
+                    _fill(results, _fleet_kwh(sources, meters, _DAYS * 96, 7 * 96))
+                    costs.append(cost_of(WATTLENS, "refresh", "--config", path))
+                    if meters == usual:
+                        read_s, _ = _timed(partial(results.read, "energy"))
+            work = f"`refresh`, {{:,}} simulated meters x 28 days, five appliances, {kind}"
+            yield from _pair(work, usual, costs, f"reading its `energy` alone, once started: {read_s:.2f} s")
 
 
-def _fill(state_dir: Path, kwh: Floats) -> None:
+def _fill(results: Results, kwh: Floats) -> None:
     """Energy alone: 28 days of 6 s power would take far longer to store than to refresh."""
-    meters = [f"m{row}" for row in range(len(kwh))]
-    unknown_w, ones = np.full((len(kwh), 1, 150), np.nan, np.float32), np.ones(len(kwh))
-    with LocalStore(state_dir) as store, store.transaction():
-        for interval, column in enumerate(kwh.T.astype(float)):
-            start_s = np.full(len(kwh), int(START.timestamp()) + interval * 900)
-            store.add_intervals(
-                Intervals(
-                    meters, start_s, (), unknown_w[:, 0], unknown_w[:, :0], ones * 900, column, ones * 0, ones
-                )
-            )
+    meters = [f"m{row}" for row in range(len(kwh))] * 96
+    ones = np.ones(len(meters))
+    for day in range(_DAYS):
+        start_s = int(START.timestamp()) + np.arange(day * 96, day * 96 + 96).repeat(len(kwh)) * INTERVAL_S
+        mains_kwh = kwh[:, day * 96 : day * 96 + 96].T.ravel().astype(float)
+        # One slot holds all of an appliance's energy, a tenth of the mains'; without mains_w it is not kept.
+        appliance_w = np.tile(mains_kwh[:, None, None] * 60_000, (1, len(APPLIANCES), 1))
+        mains_w = np.full((len(meters), 1), np.nan)
+        results.add_intervals(
+            Intervals(meters, start_s, APPLIANCES, mains_w, appliance_w, ones * 6, mains_kwh, ones * 0, ones)
+        )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -73,6 +74,7 @@ class Advisor:
         self._together = pair_counts(ratings.stars)
         self._choosers = np.diag(self._together)
         self._choosing_homes = int((liked(ratings.stars).sum(axis=1) > 0).sum())
+        self._cached_reason = cache(self._shared_reason)
         self._estimates = {
             column: found
             for column, item in enumerate(self._items)
@@ -152,11 +154,17 @@ class Advisor:
 
     def _explain(self, home: int, rank: int, column: int, score: float, cause: int, link: int) -> Advice:
         saving_kwh = money = np.nan
+        if _SIGNALS[cause] == "saving":
+            found = self._estimates[column]
+            reason = f"{found.reason(home, self._tariff)} {self._items[column].advice}".rstrip()
+            saving_kwh, money = found.saving_kwh(home), float(found.money[home])
+        else:
+            reason = self._cached_reason(column, cause, link)
+        return Advice(home, rank, self._names[column], score, reason, saving_kwh, money)
+
+    def _shared_reason(self, column: int, cause: int, link: int) -> str:
+        """A reason that holds no figure of the home's own."""
         match _SIGNALS[cause]:
-            case "saving":
-                found = self._estimates[column]
-                why = found.reason(home, self._tariff)
-                saving_kwh, money = found.saving_kwh(home), float(found.money[home])
             case "peers":
                 why = self._peers_reason(column, link)
             case "own":
@@ -167,8 +175,7 @@ class Advisor:
                 why = "Your use of electricity resembles that of homes that have taken this up."
             case _:
                 why = "A general suggestion, not based on your own use."
-        reason = f"{why} {self._items[column].advice}".rstrip()
-        return Advice(home, rank, self._names[column], score, reason, saving_kwh, money)
+        return f"{why} {self._items[column].advice}".rstrip()
 
     def _peers_reason(self, column: int, link: int) -> str:
         homes, among = self._choosers[column], self._choosing_homes

@@ -1,7 +1,6 @@
 """The knowledge tree: items of advice, how they hang together, and what each can save."""
 
 import re
-import tomllib
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
@@ -11,18 +10,18 @@ from string import Template
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 from scipy import sparse
 
 from fleet_insights.habits import FIGURES
 from wattlens.arrays import Doubles
 from wattlens.errors import WattlensError
 from wattlens.feedback import ITEM_PATTERN
+from wattlens.settings import load_toml
 from wattlens.settings._section import Section
 
 SHIPPED = Path(__file__).with_name("catalogue.toml")
 MAX_ITEMS = 5000
-_MAX_BYTES = 5_000_000
 _SIBLINGS, _KEYWORDS = 0.3, 0.5  # the most relatedness that a shared parent, or shared keywords, can give
 
 Degree = Annotated[float, Field(gt=0, le=1)]
@@ -159,18 +158,7 @@ class Catalogue(Section):
 
 
 def load_catalogue(path: Path | None = None) -> Catalogue:
-    path = path or SHIPPED
-    if path.stat().st_size > _MAX_BYTES:
-        raise WattlensError(f"{path}: a catalogue may have at most {_MAX_BYTES // 1_000_000} MB")
-    try:
-        catalogue = Catalogue.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except ValidationError as error:
-        faults = (
-            f"{'.'.join(map(str, fault['loc'])) or 'items'}: {fault['msg']}" for fault in error.errors()[:5]
-        )
-        raise WattlensError(f"{path}: {'; '.join(faults)}") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise WattlensError(f"{path} is not a TOML catalogue: {error}") from None
+    catalogue = load_toml(path or SHIPPED, Catalogue)
     if odd := [name for name in catalogue.items if not re.match(ITEM_PATTERN, name)]:
         raise WattlensError(f"{path}: the id {odd[0]!r} may hold only letters, digits, and _ . -")
     return catalogue

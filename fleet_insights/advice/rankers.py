@@ -67,17 +67,22 @@ def logit(stars: sparse.csr_array) -> Model:
     homes, targets, cases = homes[kept], targets[kept], np.arange(len(kept))
     others, taken = interest(stars)[homes].toarray(), chosen[homes].toarray()
     others[cases, targets] = taken[cases, targets] = 0
-    inputs = np.column_stack([others, np.ones(len(cases), np.float32)])
-    barred = -50 * taken
-    weight = 1 / (taken.sum(axis=1, keepdims=True) + 1)  # each home counts once
+    # Cases run along the rows, since NumPy is slow to reduce many short rows.
+    inputs = np.vstack([others.T, np.ones(len(cases), np.float32)])
+    available = np.ascontiguousarray(1 - taken.T)
+    weight = 1 / (taken.sum(axis=1) + 1)  # each home counts once
     free = 1 - np.eye(items + 1, items)
 
     def loss(flat: Doubles) -> tuple[float, Doubles]:
         weights = flat.reshape(items + 1, items)
-        odds = softmax(inputs @ weights.astype(np.float32) + barred, axis=1)
-        misfit = -np.log(odds[cases, targets] + 1e-30, dtype=np.float64) @ weight[:, 0]
-        odds[cases, targets] -= 1
-        slope = free * (inputs.T @ (odds * weight) + _LOGIT_RIDGE * weights)
+        odds = weights.T.astype(np.float32) @ inputs
+        odds -= odds.max(axis=0)
+        np.exp(odds, out=odds)
+        odds *= available
+        odds *= weight / (odds.sum(axis=0) + 1e-30)
+        misfit = -np.log(odds[targets, cases] / weight + 1e-30, dtype=np.float64) @ weight
+        odds[targets, cases] -= weight
+        slope = free * (inputs @ odds.T + _LOGIT_RIDGE * weights)
         return misfit + _LOGIT_RIDGE / 2 * flat @ flat, slope.ravel()
 
     fitted = minimize(loss, np.zeros(free.size), jac=True, method="L-BFGS-B", options={"maxiter": 50}).x

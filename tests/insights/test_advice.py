@@ -161,8 +161,8 @@ def test_importance_rises_with_successors(tmp_path):
         ("a = {title='A', compare_by=['height']}", "any of daily_kwh"),
         ("a = {title='A', saving={use='mains', reason='$5', assumptions=''}}", "for a dollar sign"),
         ("'a b' = {title='A'}", "the id 'a b'"),
-        ("a = ", "is not a TOML catalogue"),
-        ("a = " + "[" * 5000, "is not a TOML catalogue"),
+        ("a = ", "is not valid TOML"),
+        ("a = " + "[" * 5000, "nested too deeply"),
     ],
     ids=lambda text: text[:30],
 )

@@ -1,3 +1,4 @@
+from datetime import time
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -27,6 +28,17 @@ def test_periods_follow_the_local_clock():
 
 def test_a_whole_day_can_be_cheap():
     assert cheap_hours(tariff({"start": "00:00", "end": "24:00", "days": ["sun"]})) == list(range(48, 72))
+
+
+@pytest.mark.parametrize("start", ["7:00", "07:00", "07:00:00", time(7)])
+def test_a_clock_time_is_read_as_people_write_it(start):
+    assert cheap_hours(tariff({"start": start, "end": "8:00", "days": ["fri"]})) == [7]
+
+
+@pytest.mark.parametrize("start", [7, 7.3, "7", "25:00", "07:00Z", "7pm"])
+def test_what_is_no_local_clock_time_is_refused(start):
+    with pytest.raises(ValidationError, match="a local clock time"):
+        tariff({"start": start, "end": "08:00"})
 
 
 def test_no_price_is_unknown_and_not_free():

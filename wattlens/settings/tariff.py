@@ -1,5 +1,6 @@
 """The `[tariff]` table: what a kWh costs, and when."""
 
+import re
 from datetime import time, tzinfo
 from typing import Literal, Self, get_args
 
@@ -24,8 +25,12 @@ class TariffPeriod(Section):
 
     @field_validator("start", "end", mode="before")
     @classmethod
-    def _midnight(cls, clock: object) -> object:
-        return "00:00" if clock == "24:00" else clock
+    def _read_clock(cls, clock: object) -> object:
+        # pydantic would take a number for seconds after midnight, and refuse "7:00".
+        written = re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)(:00)?|24:00", str(clock))
+        if not written:
+            raise ValueError('write a local clock time, like "07:00"')
+        return time(int(written[1] or 0), int(written[2] or 0))
 
     def covers(self, local_s: Ints) -> Bools:
         start_s, end_s = (clock.hour * 3600 + clock.minute * 60 for clock in (self.start, self.end))
