@@ -37,8 +37,9 @@ class Outbox:
             # A lost deletion is only done again; and live values must not wait while the agent writes.
             self._store.connection.execute("PRAGMA synchronous = NORMAL")
             self._store.connection.execute("PRAGMA busy_timeout = 250")
+            self._store.connection.execute("PRAGMA cache_size = -512")  # kB; it reads each row once
             if settings.influxdb:
-                from edge_agent import delivery  # the client costs 18 MB, so only when it is used
+                from edge_agent import delivery  # HTTP and TLS cost memory, so only when used
 
                 self._delivery = delivery.Delivery(settings.influxdb, self._store)
                 opened.enter_context(closing(self._delivery.influx))

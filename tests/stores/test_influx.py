@@ -1,5 +1,7 @@
 import base64
 import re
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given
@@ -67,6 +69,14 @@ def test_a_client_certificate_is_presented(tmp_path):
         with connect(server.url, ca_file=tls.ca, cert_file=tls.client_cert, key_file=tls.client_key) as store:
             store.write([point])
     assert len(server.requests) == 1
+
+
+def test_the_clients_generated_models_stay_out_of_memory_and_can_still_be_imported():
+    script = """import sys, wattlens.stores.influx
+assert "reactivex" not in sys.modules
+from influxdb_client import InfluxDBClient
+assert "reactivex" in sys.modules"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_a_token_is_sent_as_the_basic_password():

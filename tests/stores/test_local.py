@@ -66,6 +66,15 @@ def test_settings_coarsen_or_turn_off_power_and_price_energy(tmp_path):
     assert [len(rows) for rows in stored("off", export_power=False)] == [0, 1]
 
 
+def test_a_tariffs_hours_are_each_homes_own(tmp_path):
+    night = {"start": "00:00", "end": "07:00", "price_per_kwh": 0.1}
+    table = {"state_dir": tmp_path, "tariff": {"price_per_kwh": 0.3, "periods": [night]}}
+    table["meters"] = [{"id": "tokyo", "timezone": "Asia/Tokyo"}]
+    with LocalStore.from_settings(Settings.model_validate(table)) as store:
+        store.add_intervals(intervals(["london", "tokyo"], mains_w=4000))
+        assert store.read("energy").numbers("cost") == pytest.approx([0.1, 0.3])
+
+
 def test_a_day_of_a_noisy_meter_takes_under_50_kb(store):
     before = retention.used_bytes(store)
     store.add_intervals(intervals(count=96))

@@ -14,7 +14,7 @@ from wattlens.stores.local import FILE_NAME, LocalStore, open_private
 def open_results(settings: Settings, *, create: bool = False) -> Results:
     """InfluxDB if it is set, otherwise the agent's own store, which can be used while the agent runs."""
     if settings.influxdb:
-        from wattlens.stores.influx import InfluxStore  # the client costs 18 MB, so only when it is used
+        from wattlens.stores.influx import InfluxStore  # HTTP and TLS cost memory, so only when used
 
         return InfluxStore(settings.influxdb)
     if not create and not has_store(settings.state_dir):

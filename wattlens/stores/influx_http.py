@@ -2,6 +2,7 @@
 
 import gzip
 import ssl
+from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any
@@ -9,11 +10,10 @@ from urllib.parse import urlsplit
 
 import msgspec
 import urllib3
-from influxdb_client.client.influxdb_client import InfluxDBClient
-from influxdb_client.rest import ApiException
 
 from wattlens.settings.influxdb import InfluxSettings
 from wattlens.stores._base import StoreError
+from wattlens.stores._rest_layer import ApiException, Configuration, RESTClientObject
 
 _CREDENTIALS = "check influxdb.token, or influxdb.username and password"
 _ADVICE = {
@@ -39,16 +39,17 @@ class InfluxHttp:
         secret = settings.token or settings.password
         self._secret = secret.get_secret_value() if secret else ""
         self._compress = urlsplit(self.url).hostname not in ("127.0.0.1", "::1", "localhost")
-        self._client = InfluxDBClient(
-            self.url,
-            token=f"{settings.username}:{self._secret}" if secret else "",
-            auth_basic=bool(secret),
-            timeout=round(settings.timeout_s * 1000),
-            ssl_context=_tls_context(settings) if self.url.lower().startswith("https") else None,
-        )
+        self._headers = {"Accept": "application/json"}
+        if secret:
+            login = f"{settings.username}:{self._secret}"
+            self._headers["Authorization"] = f"Basic {b64encode(login.encode(errors='replace')).decode()}"
+        configuration: Any = Configuration()
+        configuration.timeout = settings.timeout_s * 1000
+        configuration.ssl_context = _tls_context(settings) if self.url.lower().startswith("https") else None
+        self._client = RESTClientObject(configuration)
 
     def close(self) -> None:
-        self._client.close()
+        self._client.pool_manager.clear()
 
     def ping(self) -> str:
         """The server's version, where it tells."""
@@ -93,13 +94,12 @@ class InfluxHttp:
         body: bytes | None = None,
     ) -> Iterator[urllib3.BaseHTTPResponse]:
         try:
-            response = self._client.api_client.call_api(
-                path,
+            response = self._client.request(
                 method,
-                query_params=list(parameters.items()),
-                header_params={"Accept": "application/json", **(headers or {})},
-                body=body,
-                _return_http_data_only=True,
+                self.url + path,
+                parameters,
+                self._headers | (headers or {}),
+                body,
                 _preload_content=False,
             )
             with closing(response):

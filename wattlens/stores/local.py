@@ -11,6 +11,7 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
+from wattlens.arrays import Doubles
 from wattlens.results import END_MS, INTERVAL_S, Intervals, Point, Rows
 from wattlens.settings import Settings
 from wattlens.stores._base import Results, StoreBusyError, StoreError, StoreFullError
@@ -137,8 +138,7 @@ class LocalStore(Results):
         cost = None
         if settings := self._settings:
             power_step_s = settings.influxdb.exported_step_s if settings.influxdb else 6
-            earned = np.nan_to_num(intervals.export_kwh) * settings.tariff.export_price_per_kwh
-            cost = intervals.mains_kwh * settings.tariff.prices(intervals.start_s, settings.timezone) - earned
+            cost = None if settings.tariff.price_per_kwh is None else _cost(intervals, settings)
         packed = pack(intervals, power_step_s, cost)
         with self.transaction() as connection:
             connection.executemany(
@@ -280,6 +280,18 @@ class LocalStore(Results):
             self.connection.execute("VACUUM")
             if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
                 raise StoreError(f"another program is reading {self.path}")
+
+
+def _cost(intervals: Intervals, settings: Settings) -> Doubles:
+    """What the import costs by the home's own clock, less what the export earns."""
+    zones = [settings.meter(meter).zone or settings.timezone for meter in intervals.meters]
+    prices = np.empty(len(zones))
+    for zone in set(zones):
+        rows = [row for row, each in enumerate(zones) if each == zone]
+        prices[rows] = settings.tariff.prices(intervals.start_s[rows], zone)
+    earned = np.nan_to_num(intervals.export_kwh) * settings.tariff.export_price_per_kwh
+    cost: Doubles = intervals.mains_kwh * prices - earned
+    return cost
 
 
 def _json(table: dict[str, Any]) -> str:

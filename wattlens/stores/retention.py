@@ -97,7 +97,7 @@ def _shed_oldest(
         table, which, order = "points", f"WHERE measurement = '{name}'", "time_ms"
     count = f"SELECT count(*) FROM (SELECT 1 FROM {table} {which} LIMIT {_ROWS_AT_ONCE + kept_rows})"
     while (excess_bytes := used_bytes(store) - max_bytes) > 0:
-        limit = int(min(excess_bytes // 1000 + 20, store.value(count) - kept_rows))
+        limit = int(min(excess_bytes // 2000 + 20, store.value(count) - kept_rows))
         if limit <= 0:
             return
         dropped[name] += _delete(store, table, f"{which} ORDER BY {order}", limit)
