@@ -7,9 +7,8 @@ import ssl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
-from msgspec import Struct
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
@@ -18,6 +17,8 @@ from wattlens.errors import WattlensError
 from wattlens.settings.mqtt import MqttSettings
 
 _ANSWER_S = 10
+
+C = TypeVar("C", bound=Client)
 
 
 class BrokerError(WattlensError):
@@ -28,21 +29,12 @@ class ProtocolRefusedError(BrokerError):
     """The broker answered, but not in the version of MQTT that was asked for."""
 
 
-class Message(Struct, gc=False):
-    """What the agent keeps of a message. paho's own takes 7 kB under MQTT 5."""
-
-    topic: str
-    payload: bytes
-    retain: bool
-    dup: bool
-    id: int  # 0 if it needs no acknowledgement
-    arrived_s: float
-
-
-def make_client(settings: MqttSettings, client_id: str, *, version_5: bool, **options: Any) -> Client:
+def make_client(
+    kind: type[C], settings: MqttSettings, client_id: str, *, version_5: bool, **options: Any
+) -> C:
     """A paho client with the settings' credentials and TLS, not yet connected."""
     protocol = MQTTProtocolVersion.MQTTv5 if version_5 else MQTTProtocolVersion.MQTTv311
-    client = Client(CallbackAPIVersion.VERSION2, client_id, protocol=protocol, **options)
+    client = kind(CallbackAPIVersion.VERSION2, client_id, protocol=protocol, **options)
     if settings.username:
         client.username_pw_set(settings.username, settings.password and settings.password.get_secret_value())
     if settings.uses_tls:
@@ -105,7 +97,9 @@ def exchange(client: Client, wait_s: float) -> bool:
 @contextmanager
 def connect(settings: MqttSettings) -> Iterator[Client]:
     """A connected client with a session of its own that ends with it, and its network thread running."""
-    client = make_client(settings, f"wattlens-{secrets.token_hex(6)}", version_5=settings.protocol == "5")
+    client = make_client(
+        Client, settings, f"wattlens-{secrets.token_hex(6)}", version_5=settings.protocol == "5"
+    )
     open_connection(client, settings)
     client.loop_start()
     try:

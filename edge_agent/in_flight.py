@@ -7,7 +7,7 @@ a stream of messages falls silent, with as many in flight as there have ever bee
 from collections import deque
 from collections.abc import Sequence
 
-from edge_agent.broker import Message
+from edge_agent.receiver import Message
 
 _SMALLEST_LIMIT = 10  # a lower one cannot be told from one device's burst, and needs `mqtt.max_in_flight`
 

@@ -5,10 +5,10 @@ import reprlib
 from collections import Counter
 from collections.abc import Iterable
 
-from edge_agent.broker import Message
 from edge_agent.core import Event, Fleet, Home, Joined, Offline, Sample
 from edge_agent.decoding import Availability, Ignored, Reading, Rejected, Router
 from edge_agent.diagnosis import Diagnosis
+from edge_agent.receiver import Message
 from edge_agent.throttle import Throttle
 from edge_agent.undated import Undated
 from wattlens.feedback import FeedbackError, FeedbackTopic, parse_feedback

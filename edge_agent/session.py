@@ -8,22 +8,20 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.client import Client
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from edge_agent.broker import (
     BrokerError,
-    Message,
     ProtocolRefusedError,
     exchange,
     make_client,
     open_connection,
 )
-from edge_agent.decoding.payload import MAX_PAYLOAD_BYTES
-from edge_agent.decoding.router import MAX_TOPIC_LENGTH
 from edge_agent.in_flight import InFlight
+from edge_agent.receiver import Message, Receiver
 from edge_agent.throttle import Throttle
 from wattlens.settings import Settings
 from wattlens.stores import LocalStore, StoreError
@@ -48,9 +46,8 @@ class Session:
         own_id, self._subscribed = _recall(store)
         self._client_id = self._mqtt.client_id or own_id
         # So that a bad certificate file is an error at once.
-        make_client(self._mqtt, self._client_id, version_5=False)
-        self._client: Client | None = None
-        self._inbox: list[Message] = []
+        make_client(Receiver, self._mqtt, self._client_id, version_5=False)
+        self._client: Receiver | None = None
         self._pings: list[bytes] = []
         self._retry_s, self._pause_s, self._opened_s = 0.0, _FIRST_PAUSE_S, 0.0
         self._listening_since_s = 0.0
@@ -70,7 +67,7 @@ class Session:
             self.is_resuming = False
         self.is_resuming &= now_s < self._opened_s + _LONGEST_RESUMING_S
         wait_s = min(wait_s, self.in_flight.wait_s(now_s))
-        inbox, is_dry = self._inbox, False
+        inbox, is_dry = client.inbox, False
         try:
             _set_option(client, "TCP_QUICKACK", 1)  # or the broker's Nagle algorithm waits 40 ms for us
             for _ in range(most):
@@ -115,14 +112,14 @@ class Session:
     def close(self) -> None:
         """Leave the session with the broker, which keeps what arrives until the next start."""
         if client := self._client:
-            client.on_message = None
             sent = client.publish(self._agent.status_topic, "offline", qos=1, retain=True)
             deadline_s = time.monotonic() + 2
             while client.socket() and not sent.is_published() and time.monotonic() < deadline_s:
                 exchange(client, 0.1)
+                client.inbox.clear()
             client.disconnect()
 
-    def _connect(self, wait_s: float) -> Client | None:
+    def _connect(self, wait_s: float) -> Receiver | None:
         if (left_s := self._retry_s - time.monotonic()) > 0:
             time.sleep(min(left_s, wait_s))
             return None
@@ -146,11 +143,10 @@ class Session:
         client.subscribe([(topic, 1) for topic in self._subscriptions])
         return client
 
-    def _open(self, version_5: bool) -> Client:
+    def _open(self, version_5: bool) -> Receiver:
         lasting = {} if version_5 else {"clean_session": False}
-        client = make_client(self._mqtt, self._client_id, version_5=version_5, manual_ack=True, **lasting)
+        client = make_client(Receiver, self._mqtt, self._client_id, version_5=version_5, **lasting)
         client.will_set(self._agent.status_topic, "offline", qos=1, retain=True)
-        client.on_message = self._keep
         if version_5:
             asked = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
             asked.SessionExpiryInterval = _SESSION_EXPIRY_S
@@ -160,16 +156,6 @@ class Session:
         else:
             open_connection(client, self._mqtt)
         return client
-
-    def _keep(self, _client: Client, _data: object, message: MQTTMessage) -> None:
-        try:
-            topic = message.topic[: MAX_TOPIC_LENGTH + 1]
-        except UnicodeDecodeError:
-            topic = ""
-        payload = bytes(message.payload[: MAX_PAYLOAD_BYTES + 1])  # enough to be refused as too long
-        self._inbox.append(
-            Message(topic, payload, message.retain, message.dup, message.mid, message.timestamp)
-        )
 
     def _listen(self, client: Client, answers: list[ReasonCode]) -> None:
         for topic, answer in zip(self._subscriptions, answers, strict=False):
