@@ -3,11 +3,13 @@
 import sqlite3
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import psutil
 from influxdb_client import Point, WritePrecision
 
 from benchmarks.harness import Figure
@@ -15,7 +17,6 @@ from wattlens.results import INTERVAL_S, Intervals
 from wattlens.simulation import simulate
 from wattlens.stores import LocalStore
 from wattlens.stores.lines import encode_blocks
-from wattlens.stores.retention import used_bytes
 
 _ROUNDS = 4
 _METERS_A_COMMIT = 500
@@ -55,34 +56,43 @@ def _batches(meters: int) -> Iterator[Intervals]:
 
 
 def _keeping(store: LocalStore, meters: int) -> Figure:
-    started_s, empty_bytes = time.process_time(), used_bytes(store)
-    for batch in _batches(meters):
-        store.add_intervals(batch)
-    ours = _a_meter_day(time.process_time() - started_s, used_bytes(store) - empty_bytes, meters * _ROUNDS)
-
-    path = store.path.with_name("rows.db")
-    with closing(sqlite3.connect(path)) as plain:
+    ours = _a_meter_day(store.connection, store.add_intervals, meters)
+    with closing(sqlite3.connect(store.path.with_name("rows.db"))) as plain:
+        plain.execute("PRAGMA journal_mode = WAL")
         plain.execute("CREATE TABLE power (meter, time_s, mains, a, b, c, d, e, PRIMARY KEY (meter, time_s))")
-        started_s = time.process_time()
-        for batch in _batches(_METERS_A_COMMIT):
-            slots_w = np.concatenate([batch.mains_w[:, None], batch.appliance_w], axis=1).transpose(0, 2, 1)
-            rows = (
-                (meter, start_s + 6 * slot, *power_w)
-                for meter, start_s, slots in zip(
-                    batch.meters, batch.start_s.tolist(), slots_w.tolist(), strict=True
-                )
-                for slot, power_w in enumerate(slots)
-            )
-            with plain:
-                plain.executemany("INSERT INTO power VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
-    theirs = _a_meter_day(time.process_time() - started_s, path.stat().st_size, _METERS_A_COMMIT * _ROUNDS)
+        theirs = _a_meter_day(plain, partial(_add_rows, plain), _METERS_A_COMMIT)
     work = f"Local store, per meter and day, {meters:,} simulated meters"
     return Figure(work, ours, f"{theirs} (SQLite, a row per slot, {_METERS_A_COMMIT} meters)")
 
 
-def _a_meter_day(cpu_s: float, size_bytes: int, intervals: int) -> str:
-    days = intervals * INTERVAL_S / 86_400
-    return f"{size_bytes / days / 1000:,.0f} kB kept, {cpu_s / days * 1000:.1f} ms CPU"
+def _add_rows(plain: sqlite3.Connection, batch: Intervals) -> None:
+    slots_w = np.concatenate([batch.mains_w[:, None], batch.appliance_w], axis=1).transpose(0, 2, 1)
+    rows = (
+        (meter, start_s + 6 * slot, *power_w)
+        for meter, start_s, slots in zip(batch.meters, batch.start_s.tolist(), slots_w.tolist(), strict=True)
+        for slot, power_w in enumerate(slots)
+    )
+    with plain:
+        plain.executemany("INSERT INTO power VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+
+
+def _a_meter_day(connection: sqlite3.Connection, add: Callable[[Intervals], None], meters: int) -> str:
+    def totals() -> np.ndarray:
+        size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        written_bytes = psutil.Process().io_counters().write_chars
+        return np.array([connection.execute(size).fetchall()[0][0], written_bytes, time.process_time()])
+
+    used = np.zeros(3)
+    for batch in _batches(meters):
+        before = totals()
+        add(batch)
+        used += totals() - before
+    before = totals()
+    connection.execute("PRAGMA wal_checkpoint")
+    kept_bytes, written_bytes, cpu_s = (used + totals() - before) / (meters * _ROUNDS * INTERVAL_S / 86_400)
+    return (
+        f"{kept_bytes / 1000:,.0f} kB kept, {written_bytes / 1000:,.0f} kB written, {cpu_s * 1000:.1f} ms CPU"
+    )
 
 
 def _encoding(store: LocalStore) -> Figure:

@@ -21,7 +21,7 @@ def forget_everywhere(settings: Settings, meter: str, say: Callable[[str], None]
     if not is_meter_id(meter):
         raise WattlensError(f"a meter id is {METER_ID_RULE}")
     # The gateway goes first, or its outbox could put back what InfluxDB has just deleted.
-    places = {"Gateway": lambda: _from_gateway(settings.state_dir, meter)}
+    places: dict[str, Callable[[], str]] = {"Gateway": lambda: _from_gateway(settings.state_dir, meter)}
     if influxdb := settings.influxdb:
         places["InfluxDB"] = lambda: _from_influxdb(influxdb, meter)
     if settings.home_assistant.enabled:

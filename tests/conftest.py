@@ -20,6 +20,7 @@ settings.load_profile("quick")
 # A developer's own overrides must not point the tests at their servers.
 for name in [name for name in os.environ if name.upper().startswith("WATTLENS_")]:
     del os.environ[name]
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # also for a test that imports onnxruntime by itself
 
 
 @pytest.fixture(scope="session")

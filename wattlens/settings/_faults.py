@@ -25,6 +25,7 @@ _PLAIN_WORDS = {
 # What people type that TOML does not allow. The first pattern to match the line gives the advice.
 _SLIPS = {
     r"^\s*\{\\rtf": "save it as plain text",
+    r"^\s*```": "take out the ``` lines that came with the copied example",
     r"[=\[,]\s*[\u2018\u2019\u201a\u201c-\u201e\u00ab]|[\u2019\u201d]\s*$": 'use straight quotes (")',
     r"[\u00a0\u2000-\u200b\u202f\u3000\ufeff]": "the line has an invisible character; type it again",
     r"^\s*(;|//)": "a comment starts with #",
@@ -87,6 +88,10 @@ def _explain(fault: ErrorDetails, keys: list[str]) -> str:
             return f"write each entry's header in double brackets: [[{'.'.join(path)}]]"
         case "tuple_type" | "list_type":
             return "should be a list, in square brackets"
+        case "string_pattern_mismatch" | "string_too_short" if fault["input"] == "":
+            return "is empty; give a value, or leave the key out"
+        case "string_pattern_mismatch":
+            return f"has a character or a form that is not allowed; it must match {fault['ctx']['pattern']}"
         case "zoneinfo_str":
             return f'should be a zone name such as "{_nearest_zone(str(fault["input"]))}"'
         case "literal_error" if not isinstance(fault["input"], str):

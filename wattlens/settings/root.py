@@ -23,7 +23,7 @@ class Settings(Section):
     timezone: ZoneInfo = ZoneInfo("UTC")
     mqtt: MqttSettings = MqttSettings()
     meters: tuple[MeterSettings, ...] = ()
-    agent: AgentSettings = Field(default_factory=AgentSettings)
+    agent: AgentSettings = AgentSettings.model_validate({})
     influxdb: InfluxSettings | None = None
     storage: StorageSettings = StorageSettings()
     home_assistant: HomeAssistantSettings = HomeAssistantSettings()
