@@ -16,7 +16,7 @@ COPY deploy/compose/healthcheck.py /opt/wattlens/
 ENV PATH=/opt/wattlens/bin:$PATH PYTHONUNBUFFERED=1 MPLCONFIGDIR=/tmp WATTLENS_STATE_DIR=/var/lib/wattlens
 USER 10001:10001
 VOLUME /var/lib/wattlens
-HEALTHCHECK --interval=2m --timeout=1m --start-period=3m \
+HEALTHCHECK --interval=2m --timeout=1m --start-period=20m \
     CMD ["python", "/opt/wattlens/healthcheck.py", "agent", "/etc/wattlens/wattlens.toml"]
 ENTRYPOINT ["wattlens"]
 CMD ["run", "--config", "/etc/wattlens/wattlens.toml"]

@@ -1,5 +1,4 @@
 # Run ./setup.sh once, then: docker compose up --detach --build
-name: wattlens
 
 x-service: &service
   restart: unless-stopped

@@ -113,9 +113,14 @@ set_up_broker() {
     on_system systemctl restart mosquitto
 }
 
+make_current() {
+    ln -sfn "$1" "$opt/next"
+    mv -T "$opt/next" "$opt/current"
+}
+
 switch_to_release() {
     mkdir -p "$units" "$prefix/usr/local/bin"
-    local services=(wattlens) enabled=(wattlens.service) name old
+    local services=(wattlens) enabled=(wattlens.service) name old previous
     if $agent_only; then
         if [[ -e $units/wattlens-refresh.timer ]]; then on_system systemctl disable --now wattlens-refresh.timer; fi
         rm -f "$units"/wattlens-refresh.{service,timer}
@@ -126,12 +131,18 @@ switch_to_release() {
     for name in "${services[@]}"; do
         cat "$deploy/systemd/$name.service" "$deploy/systemd/hardening.conf" | relocated >"$units/$name.service"
     done
-    ln -sfn "$release" "$opt/next"
-    mv -T "$opt/next" "$opt/current"
+    previous=$(readlink "$opt/current" || true)
+    make_current "$release"
     ln -sfn "$opt/current/bin/wattlens" "$prefix/usr/local/bin/wattlens"
     on_system systemctl daemon-reload
     on_system systemctl enable --quiet "${enabled[@]}"
-    on_system systemctl restart "${enabled[@]}" || fail "it did not start; see: journalctl -u wattlens"
+    if ! on_system systemctl restart "${enabled[@]}"; then
+        [[ -d $previous ]] || fail "it did not start; see: journalctl -u wattlens"
+        make_current "$previous"
+        systemctl restart wattlens.service || true
+        rm -rf "$release"
+        fail "the new release did not start, so the old one is back; see: journalctl -u wattlens"
+    fi
     for old in "$opt"/releases/*; do
         [[ $old == "$release" ]] || rm -rf "$old"
     done

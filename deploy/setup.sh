@@ -12,11 +12,22 @@ for name in mqtt_password influxdb_admin_password influxdb_admin_token influxdb_
 done
 install -d -m 755 settings
 [ -e settings/wattlens.toml ] || sed "s|\"UTC\"|\"$(./zone.sh)\"|" compose/wattlens.toml >settings/wattlens.toml
+[ -e .env ] || cat >.env <<END
+# The volumes, and so the data, belong to this name.
+COMPOSE_PROJECT_NAME=wattlens
+GATEWAY=gateway
+MQTT_PORT=1883
+GRAFANA_PORT=3000
+AGENT_MEMORY=1536m
+# Read only when InfluxDB first starts.
+DETAIL_RETENTION=5w
+END
 chmod -R a+rX compose grafana mosquitto
 
+compose=$(./compose/program.sh)
 cat <<END
-Settings:     $PWD/settings/wattlens.toml
-Start:        docker compose up --detach --build
+Settings:     $PWD/settings/wattlens.toml, and ports in $PWD/.env
+Start:        $compose up --detach --build
 Add a meter:  ./add-meter.sh NAME
 Grafana:      port 3000, user admin, password in $PWD/secrets/grafana_admin_password
 END

@@ -90,7 +90,7 @@ def home() -> Json:
             "timeseries",
             "Cost a day",
             (10, 9),
-            f'SELECT sum("cost") AS "By your tariff", sum("mains_kwh") * $price AS "At the flat price" '
+            'SELECT sum("cost") AS "By your tariff", sum("mains_kwh") * ${price:raw} AS "At the flat price" '
             f"{energy} {BY_DAY}",
             about="By [tariff] in the settings, less export; and for comparison at the price typed above.",
             more=_LAST_MONTH,
@@ -133,15 +133,22 @@ def fleet() -> Json:
     panels = [
         table(
             "Last refresh",
-            (16, 5),
+            (10, 6),
             f'SELECT "meters", "days", "notes" FROM "refresh" WHERE {REFRESHED}',
             {"Time": "When", "meters": "Meters", "days": "Days", "notes": "Notes"},
         ),
         table(
             "Segment of $meter",
-            (8, 5),
+            (7, 6),
             f'SELECT "segment", "name" FROM "segment" WHERE {METER} AND {REFRESHED}',
             {"segment": "Segment", "name": "Portrait"},
+        ),
+        table(
+            "Offers for $meter",
+            (7, 6),
+            f'SELECT "programme"::tag, "rank" FROM "offer_member" WHERE {METER} AND {REFRESHED}',
+            {"programme": "Programme", "rank": "Its group's rank"},
+            sort="rank",
         ),
         table(
             "Segments",
@@ -154,7 +161,8 @@ def fleet() -> Json:
             "bargauge",
             "Segment $segment: mean power by hour",
             (24, 7),
-            f'SELECT {hours} FROM "segment_profile" WHERE "segment" =~ /^$segment$/ AND {REFRESHED}',
+            f'SELECT {hours} FROM "segment_profile" '
+            f'WHERE "segment" =~ /^${{segment:regex}}$/ AND {REFRESHED}',
             options={"orientation": "vertical", "showUnfilled": False},
             more={"repeat": "segment", "repeatDirection": "h", "maxPerRow": 2},
             min=0,
@@ -169,13 +177,5 @@ def fleet() -> Json:
             sort="rank",
             about="Groups of homes without the programme, ranked by how closely they resemble its adopters.",
         ),
-        by_appliance(
-            "timeseries",
-            "The fleet's energy a day",
-            (24, 8),
-            f'SELECT sum(/_kwh$/) FROM "energy" WHERE $timeFilter {BY_DAY}',
-            custom=BARS,
-            **KWH,
-        ),
     ]
-    return dashboard("Fleet", [REFRESH, segments, METERS, TIMEZONE], panels, span="7d", refresh="1h")
+    return dashboard("Fleet", [REFRESH, segments, METERS], panels, span="24h", refresh="1h")

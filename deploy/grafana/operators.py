@@ -77,7 +77,7 @@ def theft() -> Json:
 
 
 def gateway() -> Json:
-    ours = 'FROM "agent" WHERE "gateway" =~ /^$gateway$/'
+    ours = 'FROM "agent" WHERE "gateway" =~ /^${gateway:regex}$/'
 
     def now(title: str, field: str, **keys: Any) -> Json:
         query = f'SELECT last("{field}") {ours} AND time > now() - 3m'

@@ -11,10 +11,11 @@ from wattlens.colours import APPLIANCE_COLOURS
 
 Json = dict[str, Any]
 
-METER = '"meter" =~ /^$meter$/'
-BY_DAY = "GROUP BY time(1d) fill(none) tz('$timezone')"
+# Each variable names its format: Grafana's own guess leaves an id that starts with a digit unescaped.
+METER = '"meter" =~ /^${meter:regex}$/'
+BY_DAY = "GROUP BY time(1d) fill(none) tz('${timezone:raw}')"
 # Only the last complete refresh. The 0 keeps the query valid before there is one.
-REFRESHED = "time = 0${refresh}ms"
+REFRESHED = "time = 0${refresh:raw}ms"
 
 KWH: Json = {"unit": "kwatth", "decimals": 1}
 WATTS: Json = {"unit": "watt", "decimals": 0}

@@ -19,7 +19,7 @@ STACK = yaml.safe_load((DEPLOY / "compose.yaml").read_text())
 @pytest.fixture
 def deploy(tmp_path):
     folder = shutil.copytree(
-        DEPLOY, tmp_path / "deploy", ignore=shutil.ignore_patterns("secrets", "settings")
+        DEPLOY, tmp_path / "deploy", ignore=shutil.ignore_patterns(".env", "secrets", "settings")
     )
     run(folder / "setup.sh")
     return folder
@@ -61,12 +61,15 @@ def test_the_agent_accepts_the_stacks_settings(deploy, monkeypatch):
 
 
 def test_compose_accepts_the_file(deploy):
-    compose = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
-    if not run(*compose, "version", check=False).stdout.strip().startswith("Docker Compose"):
-        pytest.skip("needs Docker Compose 2 or later")
-    done = run(*compose, "config", "--format", "json", cwd=deploy)
+    compose = run(deploy / "compose/program.sh").stdout.split()
+    if run(*compose, "version", check=False).returncode:
+        pytest.skip("needs Docker Compose")
+    (deploy / ".env").write_text((deploy / ".env").read_text().replace("=3000", "=3456"))
+    done = run(*compose, "config", cwd=deploy)
     assert not done.stderr
-    published = {name for name, service in json.loads(done.stdout)["services"].items() if "ports" in service}
+    services = yaml.safe_load(done.stdout)["services"]
+    assert "3456" in str(services["grafana"]["ports"])
+    published = {name for name, service in services.items() if "ports" in service}
     assert published == {"mosquitto", "grafana"}
 
 

@@ -13,12 +13,14 @@ from deploy.compose.healthcheck import fault_of
 from deploy.grafana.build import FOLDER, render
 from tests.agent.running import METERS, RunningAgent, publish
 from tests.cli import wattlens, write_settings
+from tests.deploy.shipped import DEPLOY
 from tests.servers import Mosquitto
 from wattlens.colours import APPLIANCE_COLOURS
 from wattlens.simulation import simulate
 
 DASHBOARDS = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("*/*.json"))}
 DATABASES = {"wattlens": "dashboards", "wattlens-detail": "dashboards_detail"}
+MACROS = ("timeFilter", "__interval")
 FEEDBACK = "wattlens/feedback/{}"
 HOMES = [f"home{n:02}" for n in range(1, 16)]
 SETTINGS = f"""
@@ -94,7 +96,7 @@ def settings_file(influxdb, tmp_path_factory):
                 publish(broker.port, meter, readings(seed, 7, period_s=3600))
                 if seed % 4 == 3:
                     publish(
-                        broker.port, meter, [b'{"item": "time_of_use", "action": "adopted"}'], 1, FEEDBACK
+                        broker.port, meter, [b'{"item": "time_of_use", "action": "adopted"}'], topic=FEEDBACK
                     )
             recent = f'SELECT count("mains_kwh") FROM "energy" WHERE time = {int(now.timestamp()) - 7200}s'
             agent.wait_until(lambda: total(recent) == 16)
@@ -104,8 +106,13 @@ def settings_file(influxdb, tmp_path_factory):
     return config
 
 
-def expand(query, values):
-    return re.sub(r"\$\{(\w+)\}|\$(\w+)", lambda found: values[found[1] or found[2]], query)
+def expand(text, values):
+    def value(found):
+        name, _, form = (found[1] or found[2]).partition(":")
+        assert form or name in MACROS or "SELECT" not in text, f"{name} needs a format"
+        return re.sub(r"[\\^$*+?.()|[\]{}/]", r"\\\g<0>", values[name]) if form == "regex" else values[name]
+
+    return re.sub(r"\$\{([\w:]+)\}|\$(\w+)", value, text)
 
 
 def transformed(names, steps):
@@ -123,26 +130,35 @@ def transformed(names, steps):
     return names
 
 
-def answers(influxdb, board):
+def answers(influxdb, board, databases=DATABASES):
     """Each panel with its rows, after the variables and macros have been filled in as Grafana does."""
     values = {"__interval": "2m"}
     for variable in board["templating"]["list"]:
         if variable["type"] == "query":
-            rows = influxdb.query(DATABASES[variable["datasource"]["uid"]], expand(variable["query"], values))
-            assert rows, variable["name"]
-            first = min(list(row.values())[1] for row in rows)
+            rows = influxdb.query(databases[variable["datasource"]["uid"]], expand(variable["query"], values))
+            first = min((list(row.values())[1] for row in rows), default="")
         else:
             first = variable["query"]
         values[variable["name"]] = str(first)
     for panel in board["panels"]:
         span = panel.get("timeFrom", board["time"]["from"]).removeprefix("now-").removesuffix("/d")
-        values["timeFilter"] = f"time >= now() - {span} AND time <= now()"
+        now_ms, span_ms = (
+            time.time_ns() // 10**6,
+            int(span[:-1]) * {"h": 3_600_000, "d": 86_400_000}[span[-1]],
+        )
+        values["timeFilter"] = f"time >= {now_ms - span_ms}ms and time <= {now_ms}ms"
         expand(panel["title"], values)
-        database = DATABASES[panel["datasource"]["uid"]]
+        database = databases[panel["datasource"]["uid"]]
         yield panel, [influxdb.query(database, expand(each["query"], values)) for each in panel["targets"]]
 
 
-def test_every_panel_gets_rows_and_finds_the_columns_it_styles(influxdb, settings_file):
+def test_a_new_installation_shows_empty_panels_and_no_error(influxdb, database):
+    influxdb.query("", f"CREATE DATABASE {database}")
+    empty = dict.fromkeys(DATABASES, database)
+    assert not any(any(rows) for board in DASHBOARDS.values() for _, rows in answers(influxdb, board, empty))
+
+
+def test_every_panel_gets_rows_and_finds_the_columns_it_styles(influxdb, settings_file, monkeypatch):
     assert len(DASHBOARDS) == 4
     for panel, results in (found for board in DASHBOARDS.values() for found in answers(influxdb, board)):
         assert all(results), panel["title"]
@@ -160,7 +176,20 @@ def test_every_panel_gets_rows_and_finds_the_columns_it_styles(influxdb, setting
             colours[name.replace(" ", "_")] = rule["properties"][0]["value"].get("fixedColor")
         assert colours == APPLIANCE_COLOURS or "kettle" not in str(names)
 
-    # Here because it needs the same filled database.
+    # Here because they need the same filled database.
+    check_the_measurements_page(influxdb)
     assert fault_of("agent", settings_file) is fault_of("refresh", settings_file) is None
-    influxdb.query("dashboards", 'DROP MEASUREMENT "agent"')
+    monkeypatch.setenv("WATTLENS_AGENT__GATEWAY", "another")
     assert fault_of("agent", settings_file) == "no `agent` point in the last 300 s"
+
+
+def check_the_measurements_page(influxdb):
+    documented = set(re.findall(r"`(\w+)`", (DEPLOY.parent / "docs/measurements.md").read_text()))
+    keys = {
+        next(iter(row.values()))
+        for database in DATABASES.values()
+        for kind in ("MEASUREMENTS", "TAG KEYS", "FIELD KEYS")
+        for row in influxdb.query(database, f"SHOW {kind}")
+    }
+    patterned = re.compile(rf"({'|'.join(APPLIANCE_COLOURS)}|h\d\d)_(w|kwh)")
+    assert {key for key in keys - documented if not patterned.fullmatch(key)} == set()
