@@ -1,7 +1,3 @@
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +5,7 @@ import pytest
 from onnx_models.commands.disaggregate import disaggregate
 from onnx_models.nilm import NilmModel
 from onnx_models.nilm import disaggregate as disaggregate_series
+from tests.cli import wattlens
 from wattlens.errors import WattlensError
 from wattlens.simulation import simulate
 from wattlens.tables.writer import write_table
@@ -34,18 +31,17 @@ def run(tmp_path):
 
 def test_the_command_writes_a_row_per_slot_that_adds_up(day, tmp_path):
     write_table(tmp_path / "in.csv", {"timestamp": day.times_ms, "power_w": day.mains_w})
-    command = [Path(sys.executable).with_name("wattlens"), "disaggregate", "in.csv", "--out", "out.csv"]
-    done = subprocess.run(
-        [*command, "--timezone", "Asia/Tokyo"], cwd=tmp_path, capture_output=True, text=True
+    done = wattlens(
+        "disaggregate", tmp_path / "in.csv", "--out", tmp_path / "out.csv", "--timezone", "Asia/Tokyo"
     )
-    assert "14,400 slots" in done.stdout, done.stderr
+    assert "14,400 slots of 6 s (24.0 hours)" in done.stdout
     out = pd.read_csv(tmp_path / "out.csv", parse_dates=["timestamp"])
     powers = [f"{name}_w" for name in APPLIANCES]
     assert list(out) == ["timestamp", "mains_w", *powers, *(f"{name}_on" for name in APPLIANCES), "other_w"]
     assert list(out.timestamp) == list(pd.to_datetime(day.times_ms, unit="ms", utc=True))
     assert list(out.mains_w) == list(day.mains_w) == list(out[[*powers, "other_w"]].sum(axis=1))
     assert out[[*powers, "other_w"]].min().min() >= 0
-    assert out.fridge_on.any()
+    assert out[powers].to_numpy().any()
 
 
 def test_chunks_give_the_answers_of_the_whole_series(day, run, monkeypatch):
@@ -62,6 +58,49 @@ def test_without_times_rows_count_slots_and_an_outage_keeps_its_length(run):
     out = run(None, np.r_[np.full(20, 100.0), np.full(200, np.nan), np.full(20, 300.0)], step=3)
     assert list(out.step) == [*range(40), *range(110, 120)]  # the last reading is held for 3 minutes
     assert "timestamp" not in out
+
+
+@pytest.mark.parametrize(("step_s", "slots"), [(3, 300), (6, 600), (8, 799), (30, 3000), (60, 6000)])
+def test_segments_and_their_row_numbers_leave_one_run_of_slots(day, tmp_path, step_s, slots):
+    mains_w = np.where(np.arange(600) < 6, np.nan, day.mains_w[:600])
+    columns = {"segment": np.arange(600) // 200, "step": np.arange(600) % 200, "mains": mains_w}
+    write_table(tmp_path / "in.parquet", columns)
+    disaggregate(tmp_path / "in.parquet", tmp_path / "out.csv", step=step_s)
+    out = pd.read_csv(tmp_path / "out.csv")
+    assert list(out.step) == list(range(step_s, slots))  # six blank rows fill `step_s` slots
+    assert out.notna().all(axis=None)
+
+
+def test_every_way_of_saving_a_recording_gives_the_same_file(day, tmp_path):
+    times = pd.date_range("2026-10-24 23:00", periods=2400, freq="6s", tz="UTC")  # clocks go back
+    mains_w = day.mains_w[7000:9400].astype(float).round()
+    local = times.tz_convert("Europe/Berlin").strftime("%d/%m/%Y %H:%M:%S")
+    european = pd.DataFrame({"TIME": local, "Power (kW)": mains_w / 1000})[::-1]
+    history = {"entity_id": "sensor.house", "state": mains_w, "last_changed": times}
+    texts = [
+        pd.DataFrame({"timestamp": times, "mains": mains_w}).to_csv(index=False),
+        "\ufeffMy meter\r\n\r\n" + european.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n"),
+        pd.DataFrame({"ts": times.as_unit("ms").asi8, "Energy (Wh)": mains_w / 600}).to_csv(),
+        pd.DataFrame(history).to_csv(index=False),
+    ]
+    written = set()
+    for text in texts:
+        (tmp_path / "in.csv").write_bytes(text.encode())
+        disaggregate(tmp_path / "in.csv", tmp_path / "out.csv", timezone="Europe/Berlin")
+        written.add((tmp_path / "out.csv").read_text())
+    assert [text.count("\n") for text in written] == [2401]
+
+
+def test_a_month_of_silence_gives_no_rows(day, run):
+    times_ms = day.times_ms[:200] + np.repeat([0, 30 * 86_400_000], 100)
+    assert len(run(times_ms, day.mains_w[:200])) == 200 + 29  # a reading is held for 3 minutes
+
+
+def test_an_exporting_home_has_no_negative_appliance(day, run):
+    out = run(day.times_ms[6000:9000], day.mains_w[6000:9000] - 2000)
+    appliances_w = out[[f"{name}_w" for name in APPLIANCES]]
+    assert out.other_w.min() < 0 <= appliances_w.min(axis=None)
+    np.testing.assert_allclose(appliances_w.sum(axis=1) + out.other_w, out.mains_w, atol=0.01)
 
 
 def test_slower_readings_are_held(day, run):

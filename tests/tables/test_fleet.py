@@ -44,6 +44,8 @@ def assert_kwh(fleet, expected):
         "id,2026-03-14 01:30,2026-03-14 00:00,2026-03-14 00:30,2026-03-14 01:00\n"
         "007,2,1,-0.5,\nb,,,0,0.25\nTotal,2,1,,",
         f"meter,{START_S},{START_S + 1800},{START_S + 3600},{START_S + 5400}\n007,1,-.5,,2\nb,,0,.25,\n",
+        "Date,Time,007,b\n2026-03-14,00:00-00:30,1,\n2026-03-14,00:30-01:00,-.5,0\n"
+        "2026-03-14,01:00-01:30,,.25\n2026-03-14,01:30-02:00,2,\n",
         "MPAN,Date,00:00,00:30,01:00,01:30\n007,14/03/2026,1,-0.5,,2\nb,14/03/2026,,0,0.25,\n",
         "Start,End,007,b\n2026-03-14 00:00,2026-03-14 00:30,1 kWh,\n"
         "2026-03-14 00:30,2026-03-14 01:00,-500 Wh,0\n"
@@ -92,6 +94,11 @@ def test_labels_are_read_only_when_asked_for(saved):
     assert read_fleet(saved(text.format("estimated"))).labels is None
     with pytest.raises(WattlensError, match="line 4: 'estimated'"):
         read_fleet(saved(text.format("estimated")), labelled=True)
+
+
+def test_a_daily_table_s_time_of_peak_is_not_the_time_of_its_reading(saved):
+    text = "meter,date,peak time,kWh\na,2026-03-14,07:13,9\na,2026-03-15,19:40,12\n"
+    assert_kwh(read_fleet(saved(text)), [[9, 12]])
 
 
 def test_days_follow_the_local_clock(saved):
@@ -226,6 +233,8 @@ def test_a_total_that_starts_again_each_day_is_not_taken_for_hourly_use(saved):
         ),
         (long([(m, at, 1) for m in range(99) for at in (-(10**9) + 100, 0, 900)]), "too many to hold"),
         ("timestamp,a,b\n2026-03-14 00:00,350,420\n2026-03-14 01:00,280,900\n", "no unit: pass --unit"),
+        (f"meter,ts,energy_kwh,power_w\na,{START_S},1,\nb,{START_S},,500\n", "'b' has readings in 'power_w'"),
+        (f"ts,A-W,B-W\n{START_S},0.5,0.2\n{START_S + 3600},0.4,0.1\n", "looks like kW"),
         ("meter,2026-03-14,2026-03-15,2026-03-15.1\na,1,2,3\n", "'2026-03-15.1' is not a date like"),
         ("2026-03-14 00:00,1,2\n2026-03-14 01:00,1,2\n", "must name the columns"),
         ("meter,01/02/2026,02/02/2026\na,1,2\n", "header's '01/02/2026' .* --date-order"),

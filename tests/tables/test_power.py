@@ -35,6 +35,7 @@ def table(rows):
         '"Time","Grid"\n2026-03-14 00:00:00,1.20 kW\n2026-03-14 00:00:06,300 W\n',
         "Time;Power\n2026-03-14 00:00:00;1,2kW\n2026-03-14 00:00:06;300\N{NO-BREAK SPACE}W\n",
         "Datum;Uhrzeit;Leistung (VA)\n14.03.2026;00:00:00;1200\n14.03.2026;00:00:06;300\n",
+        "date,time,mains\n2026-03-14 00:00:00,00:00:00,1200\n2026-03-14 00:00:00,00:00:06,300\n",
         "Zeit;Wert (W);Einheit\n14.03.2026 00:00:00;1200;W\n14.03.2026 00:00:06;300;W\n",
         f"Meter;12345\n\nTime;Grid (W)\n{START_S};1200\n{START_S + 6};300\n",
         f"ts,mains\n{START_S},1200\n\ufeffts,mains\n{START_S + 6},300\n",
@@ -56,6 +57,7 @@ def test_a_recording_as_people_save_it_gives_the_clean_result(saved, text):
         ("mains\n100\n", "--step"),
         ("timestamp,mains\n", "no readings"),
         (f"{START_S},100\n{START_S + 6},200\n", "must name the columns"),
+        (f"ts,house,kettle_w\n{START_S},2500,2000\n", "--column"),
         (f"ts,Power (L1),Power (L2)\n{START_S},100,200\n", "--column"),
         (f"ts,mains\n{START_S},100 W\n{START_S + 6},2 kWh\n", "line 3: '2 kWh' .* unit that does not fit"),
         (f"ts,mains\n{START_S},100\nts,mains\n{START_S + 6},many\n", "line 4: 'many'"),
@@ -160,7 +162,7 @@ def test_the_header_or_an_option_may_give_the_clock_of_the_times(saved, header, 
     assert read_power(saved(f"{header},mains\n{time},100\n"), options).times_ms == [START_S * 1000]
 
 
-@pytest.mark.parametrize("pattern", ["%d/%m/%Y %T", "%m/%d/%Y %T", "%a %d-%m-%Y %T"])
+@pytest.mark.parametrize("pattern", ["%d/%m/%Y %T", "%m/%d/%Y %T", "%a %d-%m-%Y %T", "%y/%m/%d %T"])
 def test_readings_that_run_on_past_midnight_settle_the_order_of_their_dates(saved, pattern):
     times_s = range(START_S - 9 * 86_400 - 60, START_S - 9 * 86_400 + 60, 6)
     path = saved(table(local_rows(times_s, "UTC", pattern)))

@@ -98,10 +98,14 @@ def test_the_decimal_option_settles_a_number_with_two_readings(saved, decimal, e
 
 
 def test_parquet_ids_and_numbers_may_be_of_any_type(tmp_path):
-    columns = {"meter": [7, 8], "item": pa.array(["a", None]).dictionary_encode(), "rating": ["1,5", None]}
+    columns = {
+        "meter": [7.0, 1.2e12],
+        "item": pa.array(["a", None]).dictionary_encode(),
+        "rating": ["1,5", None],
+    }
     pq.write_table(pa.table(columns), tmp_path / "t.PARQUET")
     table = read_table(tmp_path / "t.PARQUET")
-    assert (table.text("meter"), table.text("item")) == (["7", "8"], ["a", ""])
+    assert (table.text("meter"), table.text("item")) == (["7", "1200000000000"], ["a", ""])
     np.testing.assert_equal(table.numbers("rating"), [1.5, np.nan])
 
 

@@ -199,7 +199,7 @@ def _as_energy(values: Floats, edges_ms: Ints, slower: Ints, kind: Kind) -> Floa
     if kind == "counter":
         values = np.array(list(map(rises_kwh, values)), np.float32)
     elif kind == "power":
-        values *= (np.diff(edges_ms) * KWH_PER_WATT_MS).astype(np.float32)
+        values *= np.diff(edges_ms) * KWH_PER_WATT_MS
     for meter, kwh in spread.items():
         values[meter] = kwh
     return values

@@ -108,7 +108,22 @@ def _row_per_reading(file: TableFile, meters: Meters) -> Readings:
             blocks = list(_with_repeats(blocks))
     meters.sort(blocks)
     ids, labels = meters.ids.to_pylist(), meters.labels
+    _refuse_other_column(file, name, ids, blocks)
     return Readings(file, ids, labels, blocks, unit.is_energy, bool(stated), marks_ends=_marks_ends(file))
+
+
+def _refuse_other_column(file: TableFile, name: str, ids: list[str], blocks: list[Block]) -> None:
+    """A table with both energy and power may give some meters only the one that was not read."""
+    other, meter = file.find("mains"), file.find("meter")
+    if not other or not meter or other == name or file.options.column:
+        return
+    unread = set(ids).difference(ids[number] for block in blocks for number in np.unique(block.meters))
+    for block in file.blocks([meter, other]) if unread else ():
+        if found := unread.intersection(block.where(~np.isnan(block.numbers(other))).text(meter)):
+            raise file.error(
+                f"meter {min(found)!r} has readings in {other!r} and none in {name!r}: "
+                "choose one with --column, or split the file"
+            )
 
 
 def _entities_unit(file: TableFile) -> Unit | None:
@@ -186,6 +201,8 @@ def _row_per_time(file: TableFile) -> Readings:
             if len(block):
                 times_ms = block.times_by(clock, times)
                 blocks.append(Block(np.arange(len(names))[:, None], times_ms[None], values))
+    if blocks:
+        refuse_kilowatts(file, names[0], unit, blocks[0].values.ravel())
     ids = [re.sub(r"\s*[(\[].*[)\]]$", "", name) if unit_of(name) else name for name in names]
     return Readings(file, ids, None, blocks, unit.is_energy, bool(stated), marks_ends=_marks_ends(file))
 

@@ -1,12 +1,14 @@
 """What power series and fleet tables share: finding the readings, their unit and their meter."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from wattlens.arrays import Doubles, Floats
-from wattlens.tables.cells import flags
+from wattlens.tables.cells import flags, matches
 from wattlens.tables.names import UNITS, WATTS, Unit, stem, stems, unit_of
 from wattlens.tables.numbers import unit_in_cells
 from wattlens.tables.table import Table, TableFile, listing
@@ -15,6 +17,9 @@ KNOWN = ("timestamp", "meter", "mains", "energy", "value", "label", "step")
 KWH_PER_WATT_MS = 1 / 3.6e9
 # Every home passes this many watts now and then, and none passes this many kilowatts for long.
 LEAST_PEAK = 30
+_OTHER_QUANTITY = re.compile(
+    r"[(\[]|volt|current|freq|factor|cost|price|tariff|temp|flag|quality|status|step|segment", re.IGNORECASE
+)
 
 
 def named_readings(file: TableFile, roles: Sequence[str]) -> str | None:
@@ -25,15 +30,25 @@ def named_readings(file: TableFile, roles: Sequence[str]) -> str | None:
 
 
 def find_readings(file: TableFile, roles: Sequence[str], usual: str) -> str:
-    """The column of readings: a named one, or else the only one with a unit."""
+    """The column of readings: a named one, or else the only one that can be."""
     if name := named_readings(file, roles):
         return name
     refuse_headless(file)
     others = [name for name in file.names if name not in (*file.time_columns, file.find("meter"))]
     with_unit = list(filter(unit_of, others)) or [name for name in others[:20] if own_unit(file, name)]
-    if len(with_unit) == 1:
+    if len(with_unit) == 1 and not _may_be_readings(file, [each for each in others if each not in with_unit]):
         return with_unit[0]
     raise file.error(f"there is no {usual} column among {listing(file.names)}: pass --column NAME")
+
+
+def _may_be_readings(file: TableFile, names: list[str]) -> bool:
+    """Whether any of these columns holds numbers, and is not named for some other quantity."""
+    first = file.first_cells([name for name in names[:20] if not _OTHER_QUANTITY.search(name)])
+    return any(
+        matches(cells.drop_null()[:1].cast(pa.string()), r"^\s*-?[\d.,]+\s*$").any()
+        for cells in first.values()
+        if not pa.types.is_nested(cells.type)
+    )
 
 
 def refuse_headless(file: TableFile) -> None:

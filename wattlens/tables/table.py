@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
@@ -17,13 +18,15 @@ from wattlens.progress import progress
 from wattlens.tables.cells import Ambiguous, CellError, flags, is_text, matches
 from wattlens.tables.clock import Clock
 from wattlens.tables.formats import CsvFile, ParquetFile, is_parquet
-from wattlens.tables.names import ALIASES, Unit, leading, squash, stem, stems
+from wattlens.tables.names import ALIASES, Unit, leading, squash, stem, stems, words
 from wattlens.tables.numbers import decimal_mark, parse_numbers
 from wattlens.tables.options import NO_OPTIONS, TableOptions
 from wattlens.tables.times import are_dates, date_order, parse_times
 from wattlens.tables.writer import unguard
 
 T = TypeVar("T")
+
+_NOT_THE_TIME = {"peak", "max", "min", "read", "duration"}  # a daily table may also hold such times of day
 
 
 def read_table(path: Path, options: TableOptions = NO_OPTIONS, *, expect: Sequence[str] = ()) -> "Table":
@@ -87,14 +90,18 @@ class TableFile:
     def time_columns(self) -> list[str]:
         """The column of times, or one of dates and one of times of day; nothing if there is neither."""
         name = self.find("timestamp")
-        first = self.first_cells([*filter(None, [name, self.find("date")]), *list(self._columns)[:5]])
+        first = self.first_cells([name] if name else [])
+        if name and not (name in first and _is_part_of_time(first[name])):
+            return [name]
+        first |= self.first_cells([*filter(None, [self.find("date")]), *list(self._columns)[:5]])
         dates = [each for each, cells in first.items() if are_dates(cells[:1]).any()]
         clocks = [each for each, cells in first.items() if _is_time_of_day(cells, dotted=each == name)]
         if name and name in clocks:
             return [*dates[:1], name]
-        name = name or next(iter(dates), None)
-        is_bare_date = name in dates and not matches(first[name][:1].cast(pa.string()), r"\d:\d\d")[0]
-        return [*filter(None, [name]), *(clocks[:1] if is_bare_date else [])]
+        if not (name := name or next(iter(dates), None)):
+            return []
+        clocks = [each for each in clocks if _NOT_THE_TIME.isdisjoint(words(each))]
+        return [name, *clocks[:1]] if _is_part_of_time(first[name]) else [name]
 
     def first_cells(self, names: Sequence[str]) -> dict[str, pa.Array]:
         """The first block of these columns, to judge what they hold."""
@@ -126,6 +133,12 @@ class TableFile:
         for name in self.names:
             found.setdefault(stem(name), []).append(name)
         return found
+
+
+def _is_part_of_time(cells: pa.Array) -> bool:
+    """Whether a column starts with a date alone, or a time of day alone."""
+    is_bare_date = are_dates(cells[:1])[0] and not matches(cells[:1].cast(pa.string()), r"\d:\d\d")[0]
+    return bool(is_bare_date) or _is_time_of_day(cells, dotted=True)
 
 
 def _is_time_of_day(cells: pa.Array, *, dotted: bool) -> bool:
@@ -173,7 +186,11 @@ class Table:
     def coded(self, name: str) -> tuple[pa.Array, Ints]:
         """A column as its texts, nearly all distinct, and each row's index into them."""
         coded = self.columns[name].dictionary_encode(null_encoding="encode")
-        return unguard(coded.dictionary.cast(pa.string()).fill_null("")), coded.indices.to_numpy()
+        distinct = coded.dictionary
+        if pa.types.is_floating(distinct.type):  # whole numbers that pandas saved as floats
+            with suppress(pa.ArrowInvalid):
+                distinct = distinct.cast(pa.int64())
+        return unguard(distinct.cast(pa.string()).fill_null("")), coded.indices.to_numpy()
 
     def numbers(self, name: str, unit: Unit | None = None) -> Doubles:
         """A column as numbers; a blank cell is NaN. A cell that states its own unit is put into `unit`."""
@@ -203,9 +220,9 @@ class Table:
         def joined(table: Table) -> pa.Array:
             if len(names) == 1:
                 return table.columns[names[0]]
-            return pc.binary_join_element_wise(
-                *(table.columns[name].cast(pa.string()) for name in names), " "
-            )
+            dates, clocks = (table.columns[name].cast(pa.string()) for name in names)
+            dates = pc.replace_substring_regex(dates, r"[ T]00:00(:00[.0]*)?$", "")
+            return pc.binary_join_element_wise(dates, clocks, " ")
 
         def parse(cells: pa.Array, order: str | None) -> Ints:
             return clock.to_utc(parse_times(cells, order), series)

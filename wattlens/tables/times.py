@@ -40,6 +40,7 @@ def parse_times(cells: pa.Array, order: str | None) -> Stamps:
     """Read cells as times. `order` is the file's date order, if known."""
     refuse(flags(cells.is_null()), "is empty, and every reading needs a time")
     if is_text(cells):
+        cells = _without_ends(cells)
         stamps = _from_iso(cells) or _from_text(cells, order)
     elif pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         stamps = _from_typed(cells)
@@ -63,11 +64,14 @@ def date_order(blocks: Iterable[pa.Array]) -> str | None:
 
     Failing that, the order in which readings, several to a day, run on from one day to the next.
     """
-    over_12, dates, several_a_day = r"(1[3-9]|2\d|3[01])", set[str](), False
+    over_12, dates, several_a_day = r"(?:1[3-9]|2\d|3[01])", set[str](), False
     for cells in blocks:
         text = pc.replace_substring_regex(
             tidy(cells.cast(pa.string()).unique()), _WEEKDAY, "", max_replacements=1
         )
+        short = pc.extract_regex(text, rf"^(?P<a>{over_12})/\d\d/(?P<c>\d\d)\b").drop_null()
+        if len(short.field("a").unique()) == 1 < len(short.field("c").unique()):
+            return "ymd"  # the year is the part that stays
         day_first = matches(text, rf"^{over_12}(/\d\d?/\d\d|[- ]\d\d?[- ]\d{{4}})")
         month_first = matches(text, rf"^\d\d?(/{over_12}/\d\d|[-. ]{over_12}[-. ]\d{{4}})")
         if len(telling := np.flatnonzero(day_first != month_first)):
@@ -80,6 +84,16 @@ def date_order(blocks: Iterable[pa.Array]) -> str | None:
             if np.diff(np.sort(_from_calendar(pa.array(dates), order).ms)).max() == DAY_MS:
                 return order
     return None
+
+
+def _without_ends(cells: pa.Array) -> pa.Array:
+    """`13:00-13:30` is an interval, not a time with an offset, if such cells all end within the hour."""
+    parts = pc.extract_regex(cells[:100], r" (?P<a>\d\d?):(?P<b>\d\d)-(?P<c>\d\d?):(?P<d>\d\d)\s*$")
+    hour, minute, end_hour, end_minute = (_whole(part.fill_null("")) for part in parts.flatten())
+    minutes = ((end_hour - hour) * 60 + end_minute - minute) % 1440
+    if not ((minutes > 0) & (minutes <= 60)).all():
+        return cells
+    return pc.replace_substring_regex(cells, r"-\d\d?:\d\d\s*$", "")
 
 
 def _from_typed(cells: pa.Array) -> Stamps:
