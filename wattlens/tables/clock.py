@@ -105,6 +105,10 @@ class Clock:
             self._repeated.append(_Repeated(first, rows, last[rows], owners))
         return first
 
+    def may_correct(self, times_ms: Ints) -> bool:
+        """Whether the array that was just returned is not yet final."""
+        return bool(self._repeated) and self._repeated[-1].times_ms is times_ms
+
     def _settle_repeated_hours(self) -> None:
         """The second pass starts where a meter's times step back; if they never do, it is the repeats."""
         earlier = np.concatenate([part.times_ms[part.rows] for part in self._repeated])

@@ -5,6 +5,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import pyarrow as pa
 
 from wattlens.arrays import Floats, Ints
 from wattlens.local_time import to_local_s
@@ -53,6 +54,7 @@ def read_fleet(
     if all(np.isnan(block.values).all() for block in readings.blocks):
         raise file.error("there are no readings")
     times_ms, step_ms, energy_kwh, fast = readings.to_grid(keep_fast=keep_fast)
+    pa.default_memory_pool().release_unused()
     if not readings.unit_is_stated and (
         (usual_kwh := typical(energy_kwh.ravel())[0]) > _MOST_KW * step_ms / HOUR_MS
     ):

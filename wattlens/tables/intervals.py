@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +9,7 @@ import pyarrow as pa
 from wattlens.arrays import Floats, Ints
 from wattlens.grid import APPLIANCE_PERIOD_S, INTERVAL_MS
 from wattlens.local_time import to_local_s
+from wattlens.tables.blocks import Block, by_meter
 from wattlens.tables.clock import instants_ms, show
 from wattlens.tables.counters import looks_like_counter, rises_kwh
 from wattlens.tables.gaps import least_gap_ms
@@ -25,14 +25,6 @@ _MAX_CELLS = 1_000_000_000
 _SPARSE_CELLS = 50_000_000  # a larger grid must have a reading for one cell in a hundred
 
 
-class Block(NamedTuple):
-    """Readings, as three arrays that broadcast together."""
-
-    meters: Ints
-    times_ms: Ints
-    values: Floats
-
-
 @dataclass
 class Readings:
     """All of a table's readings: watts, or kWh in the interval that starts at each time."""
@@ -45,6 +37,9 @@ class Readings:
     unit_is_stated: bool
     marks_ends: bool = False  # the times are the intervals' ends instead
 
+    def __post_init__(self) -> None:
+        self._count = sum(block.values.size for block in self.blocks)
+
     def to_grid(self, *, keep_fast: bool) -> tuple[Ints, int, Floats, dict[str, PowerSeries]]:
         """Intervals' starts, their usual step in ms, kWh by meter and interval, and fast meters' readings."""
         if lattice := self._lattice():
@@ -52,6 +47,7 @@ class Readings:
             values = self._scatter(edges_ms[:-1])
             slower, mostly = _slower_meters(values)
             if not mostly:
+                self.blocks.clear()
                 kind = self._kind(values[:: len(values) // 200 + 1], edges_ms[-1] - edges_ms[0])
                 if self.marks_ends and kind != "counter":
                     edges_ms = np.r_[edges_ms[0] - step_ms, edges_ms[:-1]]
@@ -63,7 +59,7 @@ class Readings:
         """The edges and step of intervals that the times already mark, if they do."""
         distinct = np.empty(0, np.int64)
         for block in self.blocks:
-            distinct = np.union1d(distinct, pa.array(block.times_ms.ravel()).unique().to_numpy())
+            distinct = np.union1d(distinct, pa.array(block.times_ms.distinct.ravel()).unique().to_numpy())
             if (np.diff(distinct) < INTERVAL_MS).any():
                 return None
         step_ms = int(np.gcd.reduce(np.diff(distinct)))
@@ -80,8 +76,7 @@ class Readings:
     def _edges(self, first_ms: int, last_ms: int, step_ms: int, *, local: bool) -> Ints:
         """Edges of the intervals from `first_ms` to the one that holds `last_ms`. Local days vary."""
         steps = (last_ms - first_ms) // step_ms + 1
-        readings = sum(block.values.size for block in self.blocks)
-        if (cells := len(self.ids) * steps) > min(_MAX_CELLS, max(_SPARSE_CELLS, 100 * readings)):
+        if (cells := len(self.ids) * steps) > min(_MAX_CELLS, max(_SPARSE_CELLS, 100 * self._count)):
             raise self.file.error(
                 f"{len(self.ids):,} meters from {show(first_ms)} to {show(last_ms)} make {cells:,} "
                 "intervals, too many to hold. Correct those times if one is wrong, or split the file by meter"
@@ -91,12 +86,10 @@ class Readings:
 
     def _scatter(self, starts_ms: Ints) -> Floats:
         grid = np.full((len(self.ids), len(starts_ms)), np.nan, self.blocks[0].values.dtype)
-        flat, steps_ms = grid.reshape(-1), np.unique(np.diff(starts_ms))
+        flat = grid.reshape(-1)
         for meters, times_ms, values in self.blocks:
-            even = len(steps_ms) == 1
-            cells = meters * np.int64(len(starts_ms)) + (
-                (times_ms - starts_ms[0]) // steps_ms[0] if even else starts_ms.searchsorted(times_ms)
-            )
+            steps = starts_ms.searchsorted(times_ms.distinct)[times_ms.codes]
+            cells = meters.whole() * np.int64(len(starts_ms)) + steps
             if not (known := ~np.isnan(values)).all():
                 cells, values = cells[known], values[known]
             before = flat[cells]
@@ -163,13 +156,8 @@ class Readings:
         return edges_ms[:-1], step_ms, grid, fast
 
     def _split(self) -> Iterator[tuple[int, tuple[Ints, Floats]]]:
-        """Each meter's known readings, in order of time. It takes the blocks apart."""
-        parts = [
-            [array[~np.isnan(block.values)] for array in np.broadcast_arrays(*block)] for block in self.blocks
-        ]
-        self.blocks = [Block(*map(np.concatenate, zip(*parts, strict=True)))]
-        del parts
-        for meter, times_ms, values in by_meter(self.blocks[0]):
+        """Each meter's known readings, in order of time and without repeats."""
+        for meter, times_ms, values in by_meter(self.blocks):
             if (repeat := np.diff(times_ms) == 0).any():
                 clash = repeat & (np.diff(values) != 0)
                 # A fast meter may send twice in a tick of its clock; two values for an interval are a fault.
@@ -179,15 +167,6 @@ class Readings:
                     raise self._clash(meter, times_ms[clash.argmax()])
                 times_ms, values = times_ms[np.r_[~repeat, True]], values[np.r_[~repeat, True]]
             yield meter, (times_ms, values)
-
-
-def by_meter(block: Block) -> Iterator[tuple[int, Ints, Floats]]:
-    """Each meter's readings in order of time, from three flat arrays."""
-    ends = np.bincount(block.meters).cumsum()
-    for meter, rows in enumerate(np.split(np.argsort(block.meters, kind="stable"), ends[:-1])):
-        if len(rows):
-            rows = rows[np.argsort(block.times_ms[rows], kind="stable")]
-            yield meter, block.times_ms[rows], block.values[rows]
 
 
 def _as_energy(values: Floats, edges_ms: Ints, slower: Ints, kind: Kind) -> Floats:

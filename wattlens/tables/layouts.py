@@ -7,12 +7,13 @@ from contextlib import suppress
 import numpy as np
 import pyarrow as pa
 
-from wattlens.arrays import Floats
+from wattlens.arrays import Floats, Ints
 from wattlens.errors import WattlensError
+from wattlens.tables.blocks import Block, Coded, by_meter, coded, pooled
 from wattlens.tables.cells import CellError, is_text, matches
 from wattlens.tables.clock import Clock
 from wattlens.tables.history import entity_unit, is_history, with_repeats
-from wattlens.tables.intervals import Block, Readings, by_meter
+from wattlens.tables.intervals import Readings
 from wattlens.tables.meters import Meters
 from wattlens.tables.names import KWH, Unit, unit_of, words
 from wattlens.tables.options import NO_OPTIONS
@@ -81,6 +82,11 @@ def _scaled(block: Table, names: Sequence[str], unit: Unit) -> Floats:
     )
 
 
+def _flat(numbers: Ints, times_ms: Ints, values: Floats, clock: Clock) -> Block:
+    times = Coded(times_ms) if clock.may_correct(times_ms) else coded(times_ms)
+    return Block(coded(numbers), times, pooled(values))
+
+
 def _marks_ends(file: TableFile) -> bool:
     return not {"end", "ending"}.isdisjoint(words(" ".join(file.time_columns)))
 
@@ -101,7 +107,7 @@ def _row_per_reading(file: TableFile, meters: Meters) -> Readings:
             if not history and not (known := ~np.isnan(values)).all():
                 block, numbers, values = block.where(known), numbers[known], values[known]
             if len(block):
-                blocks.append(Block(numbers, block.times_by(clock, times, numbers), values))
+                blocks.append(_flat(numbers, block.times_by(clock, times, numbers), values, clock))
     if blocks:
         refuse_kilowatts(file, name, unit, np.concatenate([block.values[:: len(blocks)] for block in blocks]))
         if history and not unit.is_energy:
@@ -117,7 +123,9 @@ def _refuse_other_column(file: TableFile, name: str, ids: list[str], blocks: lis
     other, meter = file.find("mains"), file.find("meter")
     if not other or not meter or other == name or file.options.column:
         return
-    unread = set(ids).difference(ids[number] for block in blocks for number in np.unique(block.meters))
+    unread = set(ids).difference(
+        ids[number] for block in blocks for number in np.unique(block.meters.distinct)
+    )
     for block in file.blocks([meter, other]) if unread else ():
         if found := unread.intersection(block.where(~np.isnan(block.numbers(other))).text(meter)):
             raise file.error(
@@ -138,10 +146,10 @@ def _entities_unit(file: TableFile) -> Unit | None:
 
 
 def _with_repeats(blocks: list[Block]) -> Iterator[Block]:
-    for meter, times_ms, values in by_meter(Block(*map(np.concatenate, zip(*blocks, strict=True)))):
+    for meter, times_ms, values in by_meter(blocks, keep_blank=True):
         times_ms, power_w = with_repeats(times_ms, values.astype(np.float64), period_ms=60_000)
         known = ~np.isnan(power_w)
-        yield Block(np.array([meter], np.int32), times_ms[known], power_w[known].astype(np.float32))
+        yield Block(Coded(np.array([meter])), Coded(times_ms[known]), power_w[known].astype(np.float32))
 
 
 def _row_per_meter(file: TableFile, meters: Meters, dates: list[str]) -> Readings:
@@ -153,7 +161,9 @@ def _row_per_meter(file: TableFile, meters: Meters, dates: list[str]) -> Reading
     except CellError as error:
         raise file.error(f"the header's {dates[error.index]!r} {error.why}") from None
     for block in blocks_of_sensor(file, [*meters.names, *dates]):
-        blocks.append(Block(meters.number(block)[None], times_ms[:, None], _scaled(block, dates, unit)))
+        blocks.append(
+            Block(Coded(meters.number(block)[None]), Coded(times_ms[:, None]), _scaled(block, dates, unit))
+        )
     return Readings(file, meters.ids.to_pylist(), meters.labels, blocks, unit.is_energy, bool(stated))
 
 
@@ -176,7 +186,7 @@ def _row_per_day(file: TableFile, meters: Meters, hours: list[str]) -> Readings:
                 times_ms = clock.to_utc(Stamps(shown_ms, np.zeros(len(rows), bool)), numbers)
             except CellError as error:
                 raise block.error(rows[error.index], f"{hours[columns[error.index]]!r} {error.why}") from None
-            blocks.append(Block(numbers, times_ms, values[rows, columns]))
+            blocks.append(_flat(numbers, times_ms, values[rows, columns], clock))
     meters.sort(blocks)
     return Readings(file, meters.ids.to_pylist(), meters.labels, blocks, unit.is_energy, bool(stated))
 
@@ -200,7 +210,7 @@ def _row_per_time(file: TableFile) -> Readings:
                 block, values = block.where(np.asarray(known)), values[:, known]
             if len(block):
                 times_ms = block.times_by(clock, times)
-                blocks.append(Block(np.arange(len(names))[:, None], times_ms[None], values))
+                blocks.append(Block(Coded(np.arange(len(names))[:, None]), Coded(times_ms[None]), values))
     if blocks:
         refuse_kilowatts(file, names[0], unit, blocks[0].values.ravel())
     ids = [re.sub(r"\s*[(\[].*[)\]]$", "", name) if unit_of(name) else name for name in names]

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wattlens.arrays import Floats, Ints
+from wattlens.tables.blocks import Block
 from wattlens.tables.cells import flags, tidy
-from wattlens.tables.intervals import Block
 from wattlens.tables.table import Table, TableFile
 
 _LABELS = {
@@ -50,7 +50,7 @@ class Meters:
         self.ids, self.labels = self.ids.take(order), None if self.labels is None else self.labels[order]
         numbers = order.argsort().astype(np.int32)
         for at, block in enumerate(blocks):
-            blocks[at] = block._replace(meters=numbers[block.meters])
+            blocks[at] = block._replace(meters=block.meters._replace(distinct=numbers[block.meters.distinct]))
 
     def _keep_labels(self, block: Table, name: str, numbers: Ints) -> None:
         """A meter counts as theft if any of its rows says so."""
