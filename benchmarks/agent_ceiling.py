@@ -20,7 +20,7 @@ def run(quick: bool) -> list[Figure]:
     meters, seconds = (1000, 18) if quick else (20_000, 600)
     figures, share = _hold(meters, seconds)
     nearly_full = min(int(0.95 * meters / share / 1000) * 1000, 2000 if quick else _MOST_METERS)
-    return [*figures, *_strain(max(nearly_full, 1000), 6 if quick else 30)]
+    return [*figures, *_strain(max(nearly_full, 1000), 12 if quick else 24)]
 
 
 def _hold(meters, seconds):
@@ -37,9 +37,9 @@ def _hold(meters, seconds):
                 (cpu_s(process) - earlier_s) / seconds
                 for process, earlier_s in zip(processes, before_s, strict=True)
             )
-            memory_mb, slots = agent.peak_memory_mb, bench.count("power", "fridge_w")
+            memory_mb = agent.peak_memory_mb
             agent.stop()
-        live = _live_slots(bench)
+        live, slots = _live_slots(bench), bench.count("power", "fridge_w")
     waits_s = [6 * (after - before) for each in live.values() for before, after in pairwise(each)]
     first_s, last_s = max(bench.lags_s[:12]), max(bench.lags_s[-12:])
     allowed_mb = 130 + meters * 0.025
@@ -80,7 +80,7 @@ def _strain(meters, seconds):
         live = [slot for each in _live_slots(bench).values() for slot in each]
         missing = _missing_readings(bench)
     # A live value is dated by its reading, which can be a slot old when it is made.
-    usual_per_s = sum(1 <= slot < slots for slot in live) / (seconds - 6) if slots > 1 else 0
+    usual_per_s = sum(1 <= slot < slots for slot in live) / (seconds - 6)
     thinned_per_s = sum(slot > slots for slot in live) / overload_s
     return [
         Figure(

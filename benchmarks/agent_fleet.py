@@ -10,7 +10,7 @@ from tests.agent.running import cpu_s
 def run(quick: bool) -> list[Figure]:
     if quick:
         return [*_live(300, 6), _backlog(20, 360)]
-    return [*_live(500, 12), *_live(5000, 57), _backlog(10, 1200), _backlog(100, 1200)]
+    return [*_live(500, 9), *_live(5000, 57), _backlog(10, 1200), _backlog(100, 1200)]
 
 
 def _live(meters, seconds):
@@ -56,10 +56,10 @@ def _backlog(meters, slots):
         with bench.agent(until="started") as agent:
             started_s = time.perf_counter()
             agent.wait_until(lambda: bench.count("power", "mains_w", last) == meters, 600, 0.05)
-            agent_per_s = messages / (time.perf_counter() - started_s)
+            agent_per_s, memory_mb = messages / (time.perf_counter() - started_s), agent.peak_memory_mb
     return Figure(
         f"Draining a backlog of {messages:,} readings from {meters} simulated meters into InfluxDB",
-        f"{agent_per_s:,.0f} a second, {agent_per_s / bare_per_s:.2f} of the baseline",
+        f"{agent_per_s:,.0f} a second, {agent_per_s / bare_per_s:.2f} of the baseline; peak {memory_mb:.0f} MB",
         f"bare paho subscriber: {bare_per_s:,.0f} a second",
         "at least a third",
         agent_per_s >= bare_per_s / 3,

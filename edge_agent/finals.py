@@ -16,7 +16,7 @@ from wattlens.grid import APPLIANCE_PERIOD_S, INTERVAL_SLOTS, SLOT_MS
 from wattlens.results import INTERVAL_S, Intervals
 from wattlens.stores import LocalStore
 
-_WINDOWS_AT_ONCE = 256
+_WINDOWS_AT_ONCE = 128
 _WINDOWS_A_RUN = 32  # the model's working memory grows with this
 _KWH_A_SLOT_WATT = SLOT_MS / 3.6e9
 

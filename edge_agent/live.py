@@ -17,7 +17,7 @@ _FRESH_MS = 60_000
 _WATCH_S = 0.5
 _RACING = 4  # times the clock's pace
 _BATCH_S = 0.25
-_METERS_AT_ONCE = 128
+_METERS_AT_ONCE = 64
 
 
 class Live:
@@ -27,9 +27,7 @@ class Live:
         self._fleet, self._per_s = fleet, per_s
         self._waiting: dict[str, Sample] = {}
         self._stale: dict[str, Sample] = {}  # the latest reading, where that is not from now
-        self._watched: deque[tuple[float, Sample]] = (
-            deque()
-        )  # for each of those, an earlier one and its arrival
+        self._watched = deque[tuple[float, Sample]]()  # for each of those, an earlier one and its arrival
         self._allowance = 1.0
         self._allowed_at_s = 0.0
         self.given = 0
@@ -57,9 +55,11 @@ class Live:
         self._allowed_at_s = now_s
         if self._allowance < max(1, min(len(self._waiting), per_s * _BATCH_S)):
             return []
-        names = list(islice(self._waiting, min(int(self._allowance), _METERS_AT_ONCE)))
-        self._allowance -= len(names)
-        points = self._points([self._waiting.pop(name) for name in names], models, now_ms)
+        samples = [self._waiting.pop(name) for name in list(islice(self._waiting, int(self._allowance)))]
+        self._allowance -= len(samples)
+        points = []
+        for first in range(0, len(samples), _METERS_AT_ONCE):
+            points += self._points(samples[first : first + _METERS_AT_ONCE], models, now_ms)
         self.given += len(points)
         return points
 

@@ -28,7 +28,7 @@ from wattlens.stores import LocalStore, StoreError
 
 _log = logging.getLogger(__name__)
 
-_MESSAGES_AT_ONCE = 2000
+_MESSAGES_AT_ONCE = 4000
 _SYNC_MESSAGES = 250  # well within the 1,000 that a stock Mosquitto keeps for a client that is away
 _MOST_WINDOWS = 4096  # waiting, beyond one a meter
 _BEHIND_S = 1.0

@@ -12,6 +12,7 @@ from tests.certificates import make_certificates
 from tests.cli import write_settings
 from tests.meters.broker import listening
 from tests.servers import Mosquitto, free_port, wait_until
+from wattlens.settings.mqtt import MqttSettings
 
 PASSWORD = "correct horse"
 
@@ -61,6 +62,12 @@ def test_a_refused_connection_names_what_to_mend_and_no_secret(tmp_path, guarded
         agent.stop()
     assert "listening" not in agent.log
     assert "horse" not in agent.log
+
+
+@pytest.mark.parametrize("host", ["mqtt://broker", "broker:1883", "me@broker", ""])
+def test_a_host_with_more_than_a_name_is_refused(host):
+    with pytest.raises(ValueError, match="the name or address alone"):
+        MqttSettings(host=host)
 
 
 def test_the_status_is_retained_and_says_offline_after_a_kill_or_a_stop(tmp_path, mosquitto):

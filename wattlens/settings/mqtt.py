@@ -1,14 +1,15 @@
 """The `[mqtt]` table: how to reach the broker."""
 
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
 from wattlens.settings._section import Section, SettingsPath
 
 
 class MqttSettings(Section):
-    host: Annotated[str, Field(pattern=r"^[^\s/@]+$")] = "127.0.0.1"
+    host: str = "127.0.0.1"
     port: int | None = Field(None, ge=1, le=65535)
     username: str | None = None
     password: SecretStr | None = None
@@ -20,6 +21,13 @@ class MqttSettings(Section):
     protocol: Literal["auto", "5", "3.1.1"] = "auto"
     keepalive_s: int = Field(60, ge=5, le=65535)
     max_in_flight: int = Field(32768, ge=1, le=65535)
+
+    @field_validator("host")
+    @classmethod
+    def _check_host(cls, host: str) -> str:
+        if not re.fullmatch(r"[^\s/@]+", host) or host.count(":") == 1:  # an IPv6 address has more
+            raise ValueError('give the name or address alone, such as "192.168.1.5", and the port in port')
+        return host.removeprefix("[").removesuffix("]")
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
