@@ -29,10 +29,10 @@ def visit(browser, tmp_path):
     context.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
     context.on("request", lambda request: request.url.startswith("file:") or faults.append(request.url))
 
-    def visit(html, width=1200):
+    def visit(html):
         path = tmp_path / "page.html"
         path.write_text(html, encoding="utf-8")
-        return open_report(context, path, width)
+        return open_report(context, path)
 
     yield visit
     context.close()

@@ -1,11 +1,13 @@
 import numpy as np
-import pytest
 
 from tests.report.filling import HOUR_SLOTS, PRICED, fill_town, hours, intervals
+from tests.report.reading import Page
 from wattlens.report import household_page, operator_page
 from wattlens.settings import Settings
 
 DAY = '[data-chart="day"]'
+CHARTS_FIT = """() => [...document.querySelectorAll("[data-chart]")].every(
+    chart => Math.abs(chart.querySelector("svg").width.baseVal.value - chart.clientWidth) <= 1)"""
 MARKUP = """</script><img src=x onerror=alert(1)>'"<b>&amp;{{7*7}}%{y}<!--"""
 
 
@@ -25,24 +27,22 @@ def tooltip(page, share, showing):
     return page.locator(f"{DAY} .hoverlayer", has_text=showing).text_content()
 
 
-@pytest.mark.parametrize("width", [1200, 360])
-def test_every_chart_is_drawn_offline_and_the_page_fits(store, visit, width):
+# Loading Plotly takes seconds, so each test asks a good deal of one page.
+def test_every_chart_is_drawn_offline_and_fits_a_desktop_and_a_phone(store, visit):
     fill_town(store, name="a-meter-with-a-long-name-" + "0" * 39)
-    page = visit(operator_page(store, PRICED), width)
-    charts = page.locator("[data-chart]").all()
-    kinds = [chart.get_attribute("data-chart") for chart in charts]
-    assert kinds == ["daily", "scores", "shapes", "curve", "day", "runs"]
-    for chart in charts:
-        assert chart.locator(".trace path[d]").count()
-        assert chart.locator(".main-svg").first.bounding_box()["width"] == pytest.approx(
-            chart.bounding_box()["width"], abs=1
-        )
-    assert page.evaluate("document.documentElement.scrollWidth") == width
-    for link in page.locator("nav a").all():
-        assert page.locator(link.get_attribute("href")).count() == 1
+    page = visit(operator_page(store, PRICED))
+    charts = page.locator("[data-chart]").evaluate_all(
+        "all => all.map(chart => [chart.dataset.chart, chart.querySelector('.trace path[d]') !== null])"
+    )
+    assert charts == [[kind, True] for kind in ("daily", "scores", "shapes", "curve", "day", "runs")]
+    assert page.locator("nav a").evaluate_all("all => all.every(link => document.querySelector(link.hash))")
+    for width in (1200, 360):
+        page.set_viewport_size({"width": width, "height": 900})
+        page.wait_for_function(CHARTS_FIT)
+        assert page.evaluate("document.documentElement.scrollWidth") == width
 
 
-def test_a_day_is_picked_and_zoomed_on_the_homes_own_clock(store, visit):
+def test_a_day_is_zoomed_by_button_drag_or_run_on_the_homes_own_clock(store, visit):
     fill_town(store)
     page = visit(household_page(store, Settings(), "home"))
     assert view(page) == ["01-06 00:00", "01-07 00:00"]
@@ -64,12 +64,9 @@ def test_a_day_is_picked_and_zoomed_on_the_homes_own_clock(store, visit):
     page.get_by_role("button", name="All day").click()
     assert view(page) == ["01-05 00:00", "01-06 00:00"]
 
-
-def test_a_run_leads_to_its_hours_and_may_pass_midnight(store, visit):
-    fill_town(store)
-    page = visit(household_page(store, Settings(), "home"))
+    page.get_by_role("button", name="Tue 6").click()
     dishwasher, kettle = page.locator('[data-chart="runs"] .trace').all()
-    assert dishwasher.locator(".point").count() == 2
+    assert dishwasher.locator(".point").count() == 2  # one run, on both sides of midnight
     kettle.locator(".point path").hover(force=True)
     page.wait_for_selector('[data-chart="runs"] .hoverlayer:has-text("07:00, 2.00 kWh")')
     kettle.locator(".point path").click(force=True)
@@ -87,6 +84,11 @@ def test_a_gap_is_shaded_and_never_reads_as_zero(store, visit):
     assert set(page.locator(DAY).evaluate("chart => chart.data[0].y")) == {0, 500}
 
 
+def test_a_meter_that_has_taken_nothing_is_drawn_without_fault(store, visit):
+    store.add_intervals(intervals("home", hours(0), {"kettle": hours(0)}))
+    assert view(visit(operator_page(store, PRICED))) == ["01-05 00:00", "01-06 00:00"]
+
+
 def test_users_text_stays_text(store, visit):
     appliance = "<i>oven</i>&lt;"
     fill_town(store, name=MARKUP, text=MARKUP, kettle=appliance, link="javascript:alert(2)")
@@ -94,16 +96,12 @@ def test_users_text_stays_text(store, visit):
         tariff={"currency": "<s>", "price_per_kwh": 1},
         feeders=[{"meter": f"{MARKUP} feeder", "supplies": [f"{MARKUP} next door"]}],
     )
-    operator = visit(operator_page(store, settings, title=MARKUP))
-    household = visit(household_page(store, settings, MARKUP, title=MARKUP))
-    assert household.title() == f"Electricity at {MARKUP} · wattlens"
-    for page, least in ((operator, 16), (household, 4)):
-        assert page.locator("main").locator("img, s, script, a, i:not(.dot, .bar)").count() == 0
-        assert page.evaluate("document.scripts.length") == 2
-        assert (
-            page.evaluate(
-                "[...document.querySelectorAll('header, main')].map(e => e.textContent).join()"
-            ).count(MARKUP)
-            >= least
-        )
-    assert "<i>oven</i>&lt; : 2,000 W" in tooltip(household, 7.5 / 24, "oven")
+    page = visit(operator_page(store, settings, title=MARKUP))
+    assert page.locator("main").locator("img, s, script, a, i:not(.dot, .bar)").count() == 0
+    assert page.evaluate("document.scripts.length") == 2
+    assert sum(text.count(MARKUP) for text in page.locator("header, main").all_text_contents()) >= 16
+    assert "<i>oven</i>&lt; : 2,000 W" in tooltip(page, 7.5 / 24, "oven")
+
+    household = household_page(store, settings, MARKUP, title=MARKUP)
+    assert "<img src=x" not in household
+    assert Page(household).text.count(MARKUP) == 4

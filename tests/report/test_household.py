@@ -99,6 +99,14 @@ def test_a_counter_alone_gives_days_and_says_why_there_are_no_appliances(store):
     assert [day["parts"][0]["watts"] for day in page.charts["day"][0]] == [[500] * 96, [1000] * 96]
 
 
+def test_a_slow_meters_first_reading_does_not_make_it_a_fast_one(store):
+    store.add_intervals(intervals("home", [200] * 30 + [np.nan] * 120, {"kettle": [0] * 150}))
+    store.write(energy("home", [None, 12]))
+    text = read(store).text
+    assert "No appliances are shown" in text
+    assert "Kettle" not in text
+
+
 def test_energy_stands_in_where_power_has_expired(store):
     store.add_intervals(plain_home())
     store.connection.execute("DELETE FROM power WHERE start_s < ?", (START_MS // 1000 + 12 * 3600,))

@@ -39,5 +39,5 @@ def report(
             page = household_page(results, settings, meter, days, title)
     out.parent.mkdir(parents=True, exist_ok=True)
     out.touch(0o600 if meter is None else 0o666)  # the operator's page names suspects
-    out.write_text(page, encoding="utf-8")
+    out.write_text(page, encoding="utf-8", errors="replace")
     print(f"Wrote {out}")

@@ -25,7 +25,9 @@ def read_day(results: Results, meter: str, day: Period) -> dict[str, Any] | None
     parts_w = split(rows, "_w")
     if not parts_w:
         return None
-    names, steps = sorted(parts_w, key=stacking), (rows.time_ms - start_ms) // step_ms
+    names = sorted(parts_w, key=stacking)
+    names = [name for name in names if np.nansum(parts_w[name])] or names[:1]
+    steps = (rows.time_ms - start_ms) // step_ms
     grid_w = np.zeros((len(names), (end_ms - start_ms) // step_ms), np.int64)
     grid_w[:, steps] = np.nan_to_num([parts_w[name] for name in names]).round()
     unknown = np.ones(grid_w.shape[1], np.int8)

@@ -35,8 +35,9 @@ def stacking(name: str) -> tuple[int, str]:
 
 
 def styled(name: str) -> dict[str, Any]:
-    """A part's label, its colour, and the side of the axis that it is drawn on."""
+    """A part's name and label, its colour, and the side of the axis that it is drawn on."""
     return {
+        "name": name,
         "label": _LABELS.get(name) or name.replace("_", " ").capitalize(),
         "colour": _COLOURS.get(name) or colour_of(name),
         "sign": -1 if name == EXPORT else 1,

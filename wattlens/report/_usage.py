@@ -22,6 +22,7 @@ _LEAST_DAYS = 2  # the newest is seldom whole
 _WHOLE_DAY = 0.9
 _NOTABLE_SHARE = 0.01
 _DARK_HOURS = 4
+_LONE_READING_COVERAGE = 0.21  # a slow meter's first reading passes for a fast one, for its 3 minutes
 _FLEET_PIECE_MS = 3 * 3_600_000  # read at once; a whole day of 20,000 meters would take most of a gigabyte
 
 
@@ -79,6 +80,8 @@ class Usage:
     @property
     def breakdown(self) -> list[dict[str, Any]]:
         """The appliances, largest first, then the rest."""
+        if not self.split_intervals:
+            return []
         totals = {name: self._kwh(name) for name in self.daily_kwh if name not in (UNSPLIT, EXPORT)}
         whole_kwh = sum(totals.values()) or 1
         return [
@@ -92,6 +95,7 @@ class Usage:
         parts = [
             styled(name) | {"daily_kwh": [self.daily_kwh[name].get(day) for day in dates]}
             for name in sorted(self.daily_kwh, key=stacking)
+            if self._kwh(name)
         ]
         partial = [0 < self.measured.get(day, 0) < whole for day in dates]
         return {"dates": list(map(str, dates)), "partial": partial, "parts": parts}
@@ -104,7 +108,8 @@ class Usage:
         meters, parts = rows.texts("meter"), split(rows, "_kwh")
         self.meters.update(meters)
         if OTHER in parts:
-            self.split_intervals.update(meters[~np.isnan(parts[OTHER])])
+            is_split = ~np.isnan(parts[OTHER]) & (rows.numbers("coverage") > _LONE_READING_COVERAGE)
+            self.split_intervals.update(meters[is_split])
         for name, kwh in parts.items():
             self.daily_kwh[name][day.first] = self.daily_kwh[name].get(day.first, 0) + float(np.nansum(kwh))
 

@@ -6,6 +6,8 @@ const HOURS = { dtick: 6, ticksuffix: ":00", tickangle: 0 };
 const theme = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 // Plotly reads a subset of HTML in its labels.
 const asText = (text) => Object.assign(document.createElement("span"), { textContent: text }).innerHTML;
+// Times go to Plotly as text, so that the reader's own time zone does not move them.
+const clockText = (start, later_ms) => new Date(Date.parse(start) + later_ms).toISOString().slice(0, 19);
 
 async function drawAll() {
   const elements = [...document.querySelectorAll("[data-chart]")];
@@ -29,7 +31,9 @@ function draw(element, traces, { x, y, ...layout }) {
 
 function dateAxis(element, dates) {
   const days = Math.ceil(dates.length / Math.max(2, element.clientWidth / 70));
-  return { type: "date", tickformat: "%-d %b", hoverformat: "%a %-d %b", tickangle: 0, tick0: dates[0], dtick: days * DAY_MS };
+  // With no range, a chart that has no bars would step through the days from the year 2000.
+  const range = [clockText(dates[0], -DAY_MS / 2), clockText(dates.at(-1), DAY_MS / 2)];
+  return { type: "date", range, tickformat: "%-d %b", hoverformat: "%a %-d %b", tickangle: 0, tick0: dates[0], dtick: days * DAY_MS };
 }
 
 charts.daily = (element, { dates, partial, parts }) => {
@@ -42,7 +46,7 @@ charts.daily = (element, { dates, partial, parts }) => {
 };
 
 charts.runs = async (element, appliances) => {
-  const nextDay = (date) => new Date(Date.parse(date) + DAY_MS).toISOString().slice(0, 10);
+  const nextDay = (date) => clockText(date, DAY_MS).slice(0, 10);
   // A run that passes midnight goes on in the next row.
   const pieces = (run) => [run, ...(run.hour + run.length_h > 24 ? pieces({ ...run, date: nextDay(run.date), hour: run.hour - 24 }) : [])];
   const traces = appliances.map(({ label, colour, recent }) => {

@@ -2,8 +2,7 @@
 function drawDay(element, { midnight, note, step_s, gaps, parts }, from_h, to_h) {
   const steps = parts[0].watts.length;
   const [from, to] = [from_h, to_h].map((hours) => Math.min(Math.max((hours * 3600) / step_s, 0), steps));
-  // As text, so that the reader's own time zone does not move it.
-  const clock = (step) => new Date(Date.parse(midnight) + step * step_s * 1000).toISOString().slice(0, 19);
+  const clock = (step) => clockText(midnight, step * step_s * 1000);
   const known = new Uint8Array(steps).fill(1);
   gaps.forEach(([first, end]) => known.fill(0, first, end));
 
