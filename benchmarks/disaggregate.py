@@ -38,5 +38,7 @@ def run(quick: bool) -> list[Figure]:
                     continue
                 growth = f"{cost.wall_s / smaller[kind].wall_s:.1f} times the time of a tenth as much"
                 met = None if quick else cost.wall_s < 60 and cost.peak_mb < 1000
-                figures.append(Figure(work, str(cost), growth, "under 60 s and 1 GB", met))
+                figures.append(
+                    Figure(work, f"{cost}, {cost.cpu_s:.1f} s of CPU", growth, "under 60 s and 1 GB", met)
+                )
     return figures

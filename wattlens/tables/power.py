@@ -9,8 +9,8 @@ from wattlens.arrays import Doubles, Floats, Ints
 from wattlens.grid import Stretch, to_grid
 from wattlens.tables.counters import looks_like_counter
 from wattlens.tables.gaps import usual_gap_ms
-from wattlens.tables.history import entity_unit, hourly_means, is_history, with_repeats
-from wattlens.tables.names import WATTS, Unit
+from wattlens.tables.history import hourly_means, is_history, with_repeats
+from wattlens.tables.names import WATTS, Unit, unit_of
 from wattlens.tables.options import NO_OPTIONS, TableOptions
 from wattlens.tables.readings import (
     KNOWN,
@@ -100,13 +100,8 @@ def mains_unit(file: TableFile, name: str, rows: Rows) -> Unit:
     unit = stated_unit(file, name)
     if unit is None or unit.is_energy:
         refuse_counter(file, name, times_ms, known)
-    if (
-        unit is None
-        and is_history(file)
-        and (suggested := entity_unit(rows.meter))
-        and not suggested.is_energy
-    ):
-        unit = suggested
+    if unit is None and is_history(file):
+        unit = unit_of(rows.meter)
     if unit is None and name == file.find("energy"):
         raise file.error(f"column {name!r} does not state its unit: pass --unit W, kW, Wh or kWh")
     unit = unit or WATTS
