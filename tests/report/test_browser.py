@@ -23,6 +23,7 @@ def point_at(page, share):
 
 
 def tooltip(page, share, showing):
+    """Plotly follows the pointer with a delay, so wait for some text that only its last place has."""
     point_at(page, share)
     return page.locator(f"{DAY} .hoverlayer", has_text=showing).text_content()
 
@@ -100,7 +101,7 @@ def test_users_text_stays_text(store, visit):
     assert page.locator("main").locator("img, s, script, a, i:not(.dot, .bar)").count() == 0
     assert page.evaluate("document.scripts.length") == 2
     assert sum(text.count(MARKUP) for text in page.locator("header, main").all_text_contents()) >= 16
-    assert "<i>oven</i>&lt; : 2,000 W" in tooltip(page, 7.5 / 24, "oven")
+    assert "<i>oven</i>&lt; : 2,000 W" in tooltip(page, 7.5 / 24, ": 2,000 W")
 
     household = household_page(store, settings, MARKUP, title=MARKUP)
     assert "<img src=x" not in household
