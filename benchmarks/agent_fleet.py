@@ -59,7 +59,8 @@ def _backlog(meters, slots):
             agent_per_s, memory_mb = messages / (time.perf_counter() - started_s), agent.peak_memory_mb
     return Figure(
         f"Draining a backlog of {messages:,} readings from {meters} simulated meters into InfluxDB",
-        f"{agent_per_s:,.0f} a second, {agent_per_s / bare_per_s:.2f} of the baseline; peak {memory_mb:.0f} MB",
+        f"{agent_per_s:,.0f} a second, {agent_per_s / bare_per_s:.2f} of the baseline; "
+        f"peak {memory_mb:.0f} MB",
         f"bare paho subscriber: {bare_per_s:,.0f} a second",
         "at least a third",
         agent_per_s >= bare_per_s / 3,
