@@ -38,7 +38,7 @@ def record_inspection(settings: Settings, meter: str, result: str, when: date | 
 
 
 def export_labels(settings: Settings, out: Path) -> str:
-    """A long table with a customer, `meter@date`, for each inspection. Its times are the meter's own clock."""
+    """A long table with a customer, `meter@date`, for each inspection, on the meter's own clock."""
     from wattlens.tables.writer import check_output, table_writer
 
     check_output(out)

@@ -115,7 +115,7 @@ class TheftHistory:
         self._connection.execute(query, (since, meter, day))
 
     def prune(self, meters: Sequence[str], after: Sequence[int], day: int, keep_days: int) -> None:
-        """Keep the newest days, the baseline of a recent flag, and the days that an inspection has labelled."""
+        """Keep the newest days, the baseline of a recent flag, and those that an inspection labelled."""
         self._connection.executemany(
             f"""DELETE FROM theft_days WHERE meter = ?1 AND day > ?2
                 AND day <= (SELECT day FROM theft_days WHERE meter = ?1 ORDER BY day DESC LIMIT 1 OFFSET ?4)

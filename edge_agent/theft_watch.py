@@ -131,7 +131,7 @@ class TheftWatch:
             self._history.prune(meters, list(after.values()), day, self._settings.history_days)
 
     def _balance_feeders(self, finished: Mapping[str, OpenDay], day: int) -> Iterator[Point]:
-        """A feeder's day is due once all its meters have ended it, or else when its own has ended the next."""
+        """A feeder's day is due once all its meters have ended it, or its own has ended the next."""
         touched = {feeder.meter: feeder for meter in finished for feeder in self._feeders_of.get(meter, ())}
         for feeder in touched.values():
             meters = (feeder.meter, *feeder.supplies)

@@ -1,6 +1,6 @@
 """Theft scoring: the one implementation that training, `wattlens theft` and the agent share.
 
-A day without enough readings is left out of a meter's history. It is never filled with zeros, and never evidence.
+A day without enough readings is left out of a meter's history. It is never zero, and never evidence.
 """
 
 from onnx_models.theft.days import Days

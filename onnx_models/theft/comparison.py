@@ -218,7 +218,7 @@ def _unit(profile: Floats) -> Floats:
 
 
 def _dips(after: Floats, usual: Floats, floor: Floats) -> Features:
-    """Hours far below the home's floor: one spell in a power cut, soft-edged and by day under solar panels."""
+    """Hours far below the home's floor. A power cut is one spell, and solar's are soft-edged and by day."""
     dip = (after < floor[:, None, None] - 0.6).astype(np.float32)
     by_hour, turns = np.einsum("nhd->nh", dip), np.diff(dip, axis=1)
     shortfall = np.fmax(usual[..., None] - after, -1)

@@ -61,13 +61,14 @@ class Days:
         hourly_kw = None if self.hourly_kw is None else self.hourly_kw[rows]
         return Days(self.first_day, self.total_kwh[rows], hourly_kw, steps)
 
-    def chunks(self) -> Iterator[tuple[Ints, "Days"]]:
-        """Groups of rows, with their days, that are small enough to be worked on in the processor's cache."""
+    def groups(self) -> list[Ints]:
+        """Runs of rows that are small enough to be worked on in the processor's cache."""
         values = self.total_kwh.shape[1] * (1 if self.hourly_kw is None else HOURS)
         size = max(400_000 // max(values, 256), 1)
-        for first in range(0, len(self), size):
-            rows = np.arange(first, min(first + size, len(self)))
-            yield rows, self.select(rows)
+        return [np.arange(first, min(first + size, len(self))) for first in range(0, len(self), size)]
+
+    def chunks(self) -> Iterator[tuple[Ints, "Days"]]:
+        return ((rows, self.select(rows)) for rows in self.groups())
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class History:
 
 
 def histories(days: Days, *, by_hour: bool = True) -> Iterator[History]:
-    """The meters that have enough days: those that can be judged by the hour, then those with totals alone."""
+    """The meters with enough days: those that can be judged by the hour, then those with totals alone."""
     hourly_kw, shaped_kwh, total_kwh = _usable(days)
     left = _count(total_kwh) >= MIN_DAYS
     if by_hour and hourly_kw is not None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -45,11 +46,7 @@ def score_file(
     meters, days = _read(source, options)
     losses = _losses(source, meters, days, feeders)
 
-    verdicts: list[Verdict] = []
-    with progress("Scoring", len(days)) as bar:
-        for rows, chunk in days.chunks():
-            verdicts += model.score(chunk, false_alarm_rate or DEFAULT_FALSE_ALARM_RATE)
-            bar.update(len(rows))
+    verdicts = _score(model, days, false_alarm_rate or DEFAULT_FALSE_ALARM_RATE)
     own = {feeder.meter for feeder in feeders}
     scored = {meter: verdict for meter, verdict in zip(meters, verdicts, strict=True) if meter not in own}
     _write_verdicts(out, scored)
@@ -61,6 +58,16 @@ def score_file(
 def _read(source: Path, options: TableOptions) -> tuple[list[str], Days]:
     fleet = read_fleet(source, options, keep_fast=True)
     return fleet.meters, to_days(fleet)
+
+
+def _score(model: TheftModel, days: Days, false_alarm_rate: float) -> list[Verdict]:
+    """NumPy and ONNX Runtime release the interpreter's lock, so a second thread helps."""
+    verdicts: list[Verdict] = []
+    with ThreadPoolExecutor(2) as pool, progress("Scoring", len(days)) as bar:
+        for found in pool.map(lambda rows: model.score(days.select(rows), false_alarm_rate), days.groups()):
+            verdicts += found
+            bar.update(len(found))
+    return verdicts
 
 
 def _write_verdicts(out: Path, scored: dict[str, Verdict]) -> None:

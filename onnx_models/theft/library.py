@@ -14,7 +14,7 @@ _YEAR_MONTHS = 13
 
 
 def whole_history(calendar_kwh: Floats) -> Features:
-    """Extremes, means, outliers, change by month and by year, and the likeness of weeks, for [meters, days]."""
+    """Extremes, means, outliers, change by month and by year, and weekly likeness, for [meters, days]."""
     raw_kw = interpolate(calendar_kwh) / HOURS
     floor, ceiling = three_sigma(raw_kw)
     power_kw = raw_kw.clip(floor, ceiling)

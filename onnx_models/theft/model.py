@@ -94,7 +94,7 @@ class TheftModel:
         return result
 
     def weigh(self, evidence: Evidence) -> tuple[Doubles, Ints]:
-        """For each meter, the share of honest ones that look as bad, and the column where its change began."""
+        """For each meter, the share of honest ones that look as bad, and its change's first column."""
         found = evidence.weigh(self.log_odds)
         calibration = self.manifest.calibration["hourly" if evidence.by_hour else "daily"]
         return calibration.chance(found.log_odds), found.onset

@@ -37,7 +37,7 @@ def log_kw(power_kw: Floats) -> Floats:
 
 
 def describe(history: History) -> Floats:
-    """[meters, traits, days] in the order of TRAITS; `total` alone without hours. NaN where there is no day."""
+    """[meters, traits, days] in the order of TRAITS; `total` alone without hours. NaN is no day."""
     total = log_kw(history.total_kwh / HOURS)
     if history.hourly_kw is None:
         return total[:, None]

@@ -20,8 +20,9 @@ def save(trained: Trained, folder: Path, sources: Sequence[Path]) -> str:
     else:
         learnt = f"attacks simulated on {trained.customers:,} meters that were taken to be honest"
         detail = (
-            f"It has seen no real theft, and will do worse on that than on its {recipe.cases:,} simulated cases.\n\n"
-            f"- Attacks: {', '.join(ATTACKS)}.\n- Honest look-alikes: {', '.join(LOOK_ALIKES | SURROUNDINGS)}."
+            "It has seen no real theft, and will do worse on that than on its "
+            f"{recipe.cases:,} simulated cases.\n\n- Attacks: {', '.join(ATTACKS)}.\n"
+            f"- Honest look-alikes: {', '.join(LOOK_ALIKES | SURROUNDINGS)}."
         )
     card = f"""# Theft model
 

@@ -17,11 +17,18 @@ from wattlens.progress import progress
 
 _BATCH = 256
 _WEIGHTS = {
-    **{"one factor": 6, "improvised": 6, "day reversed": 2.5, "gradual": 2, "timed bypass": 2},
-    **{"peaks capped": 2, "clock moved": 0.5, "peak moved": 0.5, "running backwards": 0.5},
-    **{"daytime bypass": 2, "heavy loads shunted": 1.5, "mean times factor": 1.5},
-    **{"holiday": 6, "new solar": 3, "new tenant": 3, "new appliance": 2.5, "power cut": 1.5, "gaps": 0.5},
+    name: weight
+    for weight, names in {
+        6: ("one factor", "improvised", "holiday"),
+        3: ("new solar", "new tenant"),
+        2.5: ("day reversed", "new appliance"),
+        2: ("gradual", "timed bypass", "daytime bypass", "peaks capped"),
+        1.5: ("heavy loads shunted", "mean times factor", "power cut"),
+        0.5: ("clock moved", "peak moved", "running backwards", "gaps"),
+    }.items()
+    for name in names
 }
+"""How often a kind of case is drawn, if not once: more for those that are common, or hard to tell apart."""
 _THEFT_SHARE, _LOOK_ALIKE_SHARE = 0.38, 0.23
 _DAILY_EVERY = 8  # batches
 KINDS: dict[str, Change] = {"unchanged": lambda kw, _: kw, **LOOK_ALIKES, **ATTACKS}
@@ -75,7 +82,7 @@ class Homes:
     def stretch(
         self, rng: Generator, home: Ints, days: int, *, after: int = 0, lag: Ints | int = 0
     ) -> Floats:
-        """[homes, days, 24], NaN at the start of a short home; `lag` days are skipped before the last `after`."""
+        """[homes, days, 24], NaN before a short home's start. `lag` days pass before the last `after`."""
         count = self.count[home]
         spare = np.maximum(count - days, 0)
         lag = np.minimum(lag, spare)
@@ -130,7 +137,7 @@ def _is_theft(kind: Ints) -> Bools:
 
 
 def _days_changed(rng: Generator) -> int:
-    """Mostly about a fortnight. Every lasting change is judged by its first four weeks, so those are common."""
+    """Mostly about a fortnight; often four weeks, by which every lasting change is judged."""
     options = rng.triangular(MIN_AFTER - 0.4, 13, 21), rng.uniform(15, SPAN), SPAN
     return round(rng.choice(options, p=(0.57, 0.25, 0.18)))
 

@@ -97,7 +97,7 @@ def standardisation(matrix: Floats) -> tuple[Floats, Floats]:
 
 
 def standardise(matrix: Floats, centre: Floats, scale: Floats) -> Floats:
-    """An absent feature is taken to be usual. The long tails are drawn in, to leave room for small changes."""
+    """An absent feature is taken to be usual. Long tails are drawn in, so that small changes show."""
     return np.arcsinh(known((matrix - centre) * scale))
 
 

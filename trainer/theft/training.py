@@ -110,7 +110,7 @@ class Simulation:
         return _finish(ensemble, left_out, table, recipe, "simulated", calibration)
 
     def _stretches(self, homes: Homes, detail: Detail, rng: Generator) -> Iterator[tuple[int, Evidence]]:
-        """Each fold's real days, over histories short and long. Half run backwards, as spring does to autumn."""
+        """Each fold's real histories, short and long. Half run backwards, which makes autumn a spring."""
         size = min(self._recipe.cases // 200, 1000) + 30
         with progress("Sampling honest days", FOLDS * len(_CALIBRATION_DAYS)) as bar:
             for fold in range(FOLDS):
