@@ -49,9 +49,10 @@ _PRODUCTS = {
 def swiss_features() -> tuple[Doubles, pd.Series]:
     kwh, heating = swiss()
     times_ms = _MONDAY_MS + np.arange(kwh.shape[1]) * 900_000
-    habits = find_habits(Loads.from_table(Fleet(list(heating.index), times_ms, 900, kwh, ZoneInfo("UTC"))))
+    loads = Loads.from_table(Fleet(list(heating.index), times_ms, 900, kwh, ZoneInfo("UTC")))
+    habits = find_habits(loads)
     usable = habits.comparable
-    return np.column_stack([habits.figures[name][usable] for name in FIGURES]), heating[usable]
+    return np.column_stack([habits.figures[name][usable] for name in FIGURES]), heating[loads.meters][usable]
 
 
 def seedings(points: Doubles, count: int, seeds: int = 50) -> Iterator[tuple[object, ...]]:

@@ -26,7 +26,11 @@ class Loads:
 
     @classmethod
     def from_table(cls, fleet: "Fleet", days: int | None = None) -> "Loads":
-        """Average a table's intervals into local hours, keeping its last `days` days."""
+        """Average a table's intervals into local hours, keeping its last `days` days.
+
+        Meters come out sorted, so that no result depends on the order of the table's rows.
+        """
+        order = sorted(range(len(fleet.meters)), key=fleet.meters.__getitem__)
         slot_s = 3600 if fleet.step_s < DAY_S else DAY_S
         # An interval longer than a slot counts in each slot that it covers.
         slots = (fleet.local_ms[:, None] // 1000 + np.arange(0, fleet.step_s, slot_s)) // slot_s
@@ -41,11 +45,11 @@ class Loads:
         import_w = np.empty((len(fleet.meters), shape[0]), np.float32)
         export_kwh = np.empty(len(fleet.meters))
         for rows in chunks(*fleet.energy_kwh.shape):
-            kwh = np.ascontiguousarray(fleet.energy_kwh[rows].T)
+            kwh = np.ascontiguousarray(fleet.energy_kwh[order[rows]].T)
             imported, known = gather @ np.fmax(kwh, 0), gather @ np.isfinite(kwh).astype(np.float32)
             import_w[rows] = divide(imported * (3.6e6 / fleet.step_s), known).T
             export_kwh[rows] = np.fmax(-kwh[steps[0] :], 0).sum(axis=0)
-        return cls(fleet.meters, first_day, import_w.reshape(len(import_w), -1, per_day), export_kwh)
+        return cls(sorted(fleet.meters), first_day, import_w.reshape(len(order), -1, per_day), export_kwh)
 
     def unit_curves(self, wanted: Bools) -> Floats:
         """Each wanted meter's whole load as a row of length 1. A gap takes the meter's mean for that hour."""

@@ -26,7 +26,7 @@ def recommend_file(
     if not events.meters:
         raise WattlensError(f"{source} has no rows")
     path = settings.catalogue_file
-    catalogue = load_catalogue(path) if path else Catalogue.bare(set(events.items))
+    catalogue = load_catalogue(path) if path else Catalogue.bare(events.items)
     meters = sorted(set(events.meters))
     ratings = rate(events, meters, catalogue)
     advisor = Advisor(catalogue, ratings, Homes(ratings.adopted), settings, TariffSettings())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -70,9 +71,7 @@ def segment_file(
     if offers:
         _write_offers(out, offers, meters)
     if extras.comparison:
-        geography = Geography.of(
-            [addresses[row] for row in np.flatnonzero(found.ids)], settings.level_weights
-        )
+        geography = Geography.of(list(compress(addresses, found.ids)), settings.level_weights)
         trials = compare(loads.unit_curves(found.ids > 0), geography, found.pull or 1.0, settings.seed)
         _write_records(out / "comparison.csv", [trial._asdict() for trial, _ in trials])
     if extras.plots:
@@ -86,7 +85,7 @@ def segment_file(
     if located and (unlocated := addresses.count(())):
         yield f"{unlocated:,} meters have no address, and were placed by their load alone"
     if located and not found.pull and settings.geography is None:
-        yield "the addresses say too little about the loads, so these segments go by load alone"
+        yield "keeping neighbours together would blur the segments too much, so they go by load alone"
     yield from (offer.describe() for offer in offers)
     yield from ratings.notes() + notes
     yield f"wrote {out}"

@@ -14,6 +14,7 @@ from pydantic import Field, field_validator, model_validator
 from scipy import sparse
 
 from fleet_insights.habits import FIGURES
+from fleet_insights.spelling import usual_spellings
 from wattlens.arrays import Doubles
 from wattlens.errors import WattlensError
 from wattlens.feedback import ITEM_PATTERN
@@ -86,7 +87,7 @@ class Catalogue(Section):
     @classmethod
     def bare(cls, names: Iterable[str]) -> "Catalogue":
         """Items of which nothing is known but their names."""
-        items = {name: Item(title=name) for name in sorted(names)}
+        items = {name: Item(title=name) for name in sorted(set(usual_spellings(names).values()))}
         if len(items) > MAX_ITEMS:
             raise WattlensError(f"there are {len(items):,} different items; the limit is {MAX_ITEMS:,}")
         return cls(items=items)

@@ -46,7 +46,7 @@ def ar_item_cf(stars: sparse.csr_array, neighbours: int = NEIGHBOURS) -> Model:
     together = pair_counts(stars)
     frequent = together >= max(_MIN_SUPPORT * stars.shape[0], 2)
     confidence = frequent * together / np.maximum(np.diag(together), 1)[:, None]
-    return _linear(_nearest(_cosine(stars) + confidence, neighbours), stars)
+    return _linear(_nearest(_cosine(stars) + confidence.astype(np.float32), neighbours), stars)
 
 
 def ease(stars: sparse.csr_array) -> Model:

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from fleet_insights.advice.catalogue import Catalogue
-from wattlens.arrays import Doubles
+from fleet_insights.spelling import plain
+from wattlens.arrays import Bools, Doubles
 from wattlens.feedback import Action, FeedbackError, parse_action
 from wattlens.tables.options import TableOptions
 from wattlens.tables.table import listing, read_table
@@ -77,9 +78,9 @@ def read_events(path: Path, options: TableOptions) -> Events:
 
 def rate(events: Events, meters: Sequence[str], catalogue: Catalogue) -> Ratings:
     """The latest rating given, or else the strongest action. A dismissal overrides all but an adoption."""
-    by_spelling = {_plain(name): column for name, column in catalogue.columns.items()}
+    by_spelling = {plain(name): column for name, column in catalogue.columns.items()}
     column_of = {
-        item: catalogue.columns.get(item, by_spelling.get(_plain(item), -1)) for item in set(events.items)
+        item: catalogue.columns.get(item, by_spelling.get(plain(item), -1)) for item in set(events.items)
     }
     row_of = {meter: row for row, meter in enumerate(meters)}
     rows = np.array([row_of.get(meter, -1) for meter in events.meters], np.int64)
@@ -94,7 +95,7 @@ def rate(events: Events, meters: Sequence[str], catalogue: Catalogue) -> Ratings
         np.fmax.at(found, cell_of, values[known])
         return found
 
-    def matrix(values: Doubles) -> sparse.csr_array:
+    def matrix(values: Doubles | Bools) -> sparse.csr_array:
         kept = values > 0
         return sparse.csr_array((values[kept].astype(np.float32), np.divmod(cells[kept], shape[1])), shape)
 
@@ -105,7 +106,7 @@ def rate(events: Events, meters: Sequence[str], catalogue: Catalogue) -> Ratings
     stars = np.where(np.isnan(latest), largest(implied), latest)
     stars[dismissed > adopted] = _IMPLIED["dismissed"]
     unknown = sorted(item for item, column in column_of.items() if column < 0)
-    return Ratings(matrix(stars), matrix(adopted), matrix(1.0 * (stars <= _DISLIKED)), unknown)
+    return Ratings(matrix(stars), matrix(adopted), matrix(stars <= _DISLIKED), unknown)
 
 
 def interest(stars: sparse.csr_array) -> sparse.csr_array:
@@ -115,7 +116,3 @@ def interest(stars: sparse.csr_array) -> sparse.csr_array:
 
 def liked(stars: sparse.csr_array) -> sparse.csr_array:
     return (stars >= LIKED).astype(np.float32)
-
-
-def _plain(item: str) -> str:
-    return item.casefold().replace(" ", "_").replace("-", "_")

@@ -17,6 +17,7 @@ def recommend(
         Path | None, typer.Option(help="A knowledge tree. Default: the items in IN.")
     ] = None,
     ranker: Annotated[
+        # Spelt out, since importing the settings would slow every `--help`.
         Literal["auto", "logit", "ease", "ar-item-cf", "item-cf", "popularity"],
         typer.Option(help="auto takes the one that measures best on IN."),
     ] = "auto",

@@ -34,7 +34,8 @@ def standardise(features: Doubles) -> Doubles:
     scores = np.arcsinh(divide(features, known_mean(np.abs(features), axis=0) / 2))
     scores -= known_mean(scores, axis=0)
     deviation = np.sqrt(known_mean(scores**2, axis=0))
-    return np.nan_to_num(np.clip(divide(scores, deviation * (deviation > 1e-6)), -3, 3))
+    standard: Doubles = divide(scores, deviation * (deviation > 1e-6)).clip(-3, 3)
+    return np.nan_to_num(standard)
 
 
 def relevance(features: Doubles, adopted: Bools) -> Doubles:

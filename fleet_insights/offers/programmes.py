@@ -11,6 +11,7 @@ from fleet_insights.habits import FIGURES, Habits
 from fleet_insights.offers.lookalikes import find_lookalikes, guess_adopters, standardise, with_leaning
 from fleet_insights.portraits import Portrait, draw_portraits
 from wattlens.arrays import Doubles, Ints
+from wattlens.results import Value
 
 _LEAST_HOMES = 3  # on each side
 
@@ -32,12 +33,14 @@ class Offer:
     inferred: bool  # too few adopters were known, so clustering stood in for the list
     cohorts: list[Cohort]
 
-    def records(self) -> Iterator[tuple[str, dict[str, float | bool | str]]]:
+    def records(self) -> Iterator[tuple[str, dict[str, Value]]]:
         """Each cohort's label and fields."""
         for cohort in self.cohorts:
-            fields = {"title": self.title, "adopters": not cohort.nearest, "inferred": self.inferred}
-            ranking = {"rank": cohort.rank, "distance": round(cohort.distance, 3), "nearest": cohort.nearest}
-            yield cohort.label, {**fields, **(ranking if cohort.nearest else {}), **cohort.portrait.fields()}
+            fields: dict[str, Value] = {"title": self.title, "adopters": not cohort.nearest}
+            fields["inferred"] = self.inferred
+            if cohort.nearest:
+                fields.update(rank=cohort.rank, distance=round(cohort.distance, 3), nearest=cohort.nearest)
+            yield cohort.label, fields | cohort.portrait.fields()
 
     def describe(self) -> str:
         best = next(cohort for cohort in self.cohorts if cohort.nearest)

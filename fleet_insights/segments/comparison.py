@@ -18,7 +18,7 @@ class Trial(NamedTuple):
     method: str
     factors: int | None
     clusters: int
-    h_own_space: float  # as the paper takes it; a strong pull inflates it
+    h_own_space: float  # as the paper takes it; not comparable between spaces
     h_load_space: float  # these two are over the unit-length load curves, for every method
     spread: float
 

@@ -78,7 +78,8 @@ def random_start(load: Load, factors: int, seed: int = 0) -> Factors:
     customers = load.shape[0]
     picks = rng.random((factors, customers), np.float32) ** max(customers // 4, 1) + _TINY
     patterns = load.blend(picks / picks.sum(axis=1, keepdims=True))
-    return Factors(rng.random((factors, customers), np.float32) / factors, np.maximum(patterns, _TINY))
+    usage = rng.random((factors, customers), np.float32) / np.float32(factors)
+    return Factors(usage, np.maximum(patterns, _TINY))
 
 
 def multiplicative_steps(load: Load, start: Factors, penalty: Penalty) -> Iterator[Factors]:
@@ -115,7 +116,8 @@ def accelerated_steps(load: Load, start: Factors, penalty: Penalty) -> Iterator[
         )
         if total / 2 <= best.objective:
             by = np.asarray(scale, np.float32).reshape(-1, 1)
-            ahead = np.maximum(patterns + momentum * (patterns - best.patterns), _TINY) / by
+            leap = patterns + momentum * (patterns - best.patterns)
+            ahead = (np.maximum(leap, _TINY) / by).astype(np.float32, copy=False)
             best, pull = Factors(usage * by, patterns / by, total / 2), new_pull * by
             momentum = min(momentum * 1.05, 0.9)
         else:
@@ -158,4 +160,4 @@ def _usage_cost(usage: Floats, pull: Floats | float, penalty: Penalty) -> Double
 
 
 def _dots(left: Floats, right: Floats, dtype: type = np.float64) -> Doubles:
-    return np.einsum("ij,ij->i", left, right, dtype=dtype).astype(np.float64)
+    return np.asarray(np.einsum("ij,ij->i", left, right, dtype=dtype), np.float64)

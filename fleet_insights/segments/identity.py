@@ -11,7 +11,7 @@ def keep_ids(labels: Ints, previous: Ints, newest_id: int) -> Ints:
 
     A cluster with no forerunner gets an id above `newest_id`, the largest cluster first.
     """
-    sizes = np.bincount(labels)
+    _, first_homes, sizes = np.unique(labels, return_index=True, return_counts=True)
     known = previous > 0
     earlier_ids, earlier = np.unique(previous[known], return_inverse=True)
     overlap = np.zeros((len(sizes), len(earlier_ids)))
@@ -20,6 +20,6 @@ def keep_ids(labels: Ints, previous: Ints, newest_id: int) -> Ints:
     for cluster, match in zip(*linear_sum_assignment(overlap, maximize=True), strict=True):
         if overlap[cluster, match]:
             ids[cluster] = earlier_ids[match]
-    fresh = [cluster for cluster in np.argsort(-sizes, kind="stable") if not ids[cluster]]
+    fresh = [cluster for cluster in np.lexsort((first_homes, -sizes)) if not ids[cluster]]
     ids[fresh] = newest_id + 1 + np.arange(len(fresh))
     return ids[labels]

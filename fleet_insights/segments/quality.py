@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from wattlens.arrays import Floats, Ints
+from wattlens.arrays import Bools, Floats, Ints
 
 
 def cluster_sums(points: Floats, labels: Ints, clusters: int = 0) -> Floats:
-    return (np.arange(clusters or labels.max() + 1)[:, None] == labels).astype(np.float32) @ points
+    members: Bools = np.arange(clusters or labels.max() + 1)[:, None] == labels
+    return members.astype(np.float32) @ points
 
 
 def spread(points: Floats, labels: Ints) -> float:

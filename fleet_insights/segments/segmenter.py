@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -67,7 +68,7 @@ def segment_fleet(
             f"too few meters or days for segments: they need {least} meters "
             f"with {MIN_DAYS} days of load each, and have {usable.sum()} (of {len(usable):,} in all)"
         )
-    geography = Geography.of([addresses[row] for row in np.flatnonzero(usable)], settings.level_weights)
+    geography = Geography.of(list(compress(addresses, usable)), settings.level_weights)
     earlier = np.array([previous.get(meter, 0) for meter in loads.meters])[usable]
     curves = loads.unit_curves(usable)
     with _keep(curves, settings.scheduler) as load:

@@ -26,7 +26,7 @@ def peaked_w(homes, kinds=3, days=7, seed=0, noise=0.3):
 
 
 def names(homes):
-    return [f"m{home:03}" for home in range(homes)]
+    return [f"m{home:0{max(len(str(homes)), 3)}}" for home in range(homes)]
 
 
 def as_loads(power_w, step_s=3600, zone="UTC", start_s=START_S, days=None):

@@ -46,6 +46,20 @@ def test_segment_writes_tables_and_plots(tmp_path):
     assert [(out / name).read_bytes()[:4] for name in ("segments.png", "offers.png")] == [PNG, PNG]
 
 
+def test_the_order_of_rows_and_the_spelling_of_places_change_nothing(tmp_path):
+    source, places = write_long(tmp_path / "loads.csv", peaked_w(40, kinds=1)), tmp_path / "places.csv"
+    towns = pd.DataFrame({"meter": names(40), "town": ["Ash", "Elm Green"] * 20})
+    towns.to_csv(places, index=False)
+    segment(source, tmp_path / "clean", locations_file=places, segments=5)
+    pd.read_csv(source)[::-1].to_csv(source, index=False)
+    towns.loc[:3, "town"] = ["ASH", "elm-green", "ash", "ELM GREEN"]
+    towns.insert(1, "county", "")
+    towns.to_csv(places, index=False)
+    segment(source, tmp_path / "saved", locations_file=places, segments=5)
+    for name in ("segments.csv", "portraits.csv"):
+        assert (tmp_path / "saved" / name).read_text() == (tmp_path / "clean" / name).read_text()
+
+
 def test_segments_already_in_the_folder_keep_their_ids(tmp_path):
     pd.DataFrame({"meter": names(3), "segment": [8, 4, 6]}).to_csv(tmp_path / "segments.csv", index=False)
     segment(write_long(tmp_path / "loads.csv", peaked_w(30)), tmp_path)
@@ -94,6 +108,11 @@ def test_a_spreadsheets_file_gives_the_clean_files_result(tmp_path):
     saved = "\ufeffMeter;Item;Action;Rating\r\na;x;Rated;4,5\r\n;;;\r\na;y;;\r\nb;x;;\r\nb;z;view;\r\n"
     assert len(clean) == 4
     pd.testing.assert_frame_equal(recommend(tmp_path, saved), clean)
+
+
+def test_an_item_is_not_recommended_under_another_spelling(tmp_path):
+    found = recommend(tmp_path, "meter,item\na,Heat Pump\nb,heat_pump\nc,heat_pump\nd,solar\n")
+    assert found["item"].tolist() == ["solar", "solar", "solar", "heat_pump"]
 
 
 def test_a_home_that_has_everything_gets_nothing(tmp_path):
