@@ -43,7 +43,7 @@ def main(
     out: Annotated[Path, typer.Option(help="For the plot, and the rivals, which are reused.")] = Path(
         "runs/study"
     ),
-    cpu_s: Annotated[float, typer.Option(min=0, help="Training time of each rival; 0 skips them.")] = 240,
+    cpu_s: Annotated[float, typer.Option(min=0, help="Training time of each rival; 0 skips them.")] = 180,
 ) -> None:
     torch.set_num_threads(1)
     out.mkdir(parents=True, exist_ok=True)

@@ -9,7 +9,6 @@ import numpy as np
 import onnx
 import onnxscript.optimizer
 from numpy.lib.stride_tricks import sliding_window_view
-from onnxruntime.quantization import quantize_dynamic
 
 from benchmarks.harness import Figure
 from onnx_models.manifest import load_model, open_session
@@ -82,6 +81,8 @@ def run(quick: bool) -> list[Figure]:
 
 
 def _variants(graph: bytes) -> dict[str, bytes]:
+    from onnxruntime.quantization import quantize_dynamic  # after onnx_models has turned its telemetry off
+
     fused = onnxscript.optimizer.optimize(onnx.load_from_string(graph))
     with TemporaryDirectory() as folder:
         int8 = Path(folder, "int8.onnx")

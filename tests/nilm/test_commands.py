@@ -55,11 +55,11 @@ def test_a_new_appliance_is_learnt_from_settings_alone(tmp_path):
     assert "pump_w" in (model / "out.csv").read_text().partition("\n")[0]
 
 
-def test_fine_tuning_reports_before_and_after_and_keeps_every_appliance(tmp_path, capsys):
+def test_fine_tuning_reports_before_and_after_and_keeps_every_appliance(tmp_path):
     home = write_home(tmp_path / "mine.parquet", 5, 3, ["fridge"], "Pond pump")
     (tmp_path / "train.toml").write_text(f"batch_windows = 4\n{PUMP}")
-    train([home], tmp_path / "model", start="shipped", config=tmp_path / "train.toml", updates=3)
-    said = capsys.readouterr().out
+    options = "--from", "shipped", "--config", tmp_path / "train.toml", "--steps", 3
+    said = wattlens("train", "nilm", home, "--out", tmp_path / "model", *options).stdout
     before, after = map(float, figures(said, "fridge")[:2])
     assert before > 0.5
     assert after == pytest.approx(before, abs=0.05)

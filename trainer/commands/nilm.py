@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wattlens.errors import WattlensError
-from wattlens.tables.options import TableOptions, with_text_options
+from wattlens.tables.options import TableOptions, with_dataset_options
 
 if TYPE_CHECKING:
     from trainer.datasets import Home
@@ -30,7 +30,7 @@ _Steps = Annotated[
 ]
 
 
-@with_text_options
+@with_dataset_options
 def train(
     sources: _Sources,
     out: Annotated[Path, typer.Option(metavar="DIR", help="For the model. A stopped run resumes from here.")],
@@ -66,7 +66,7 @@ def train(
         typer.echo(text)
 
 
-@with_text_options
+@with_dataset_options
 def evaluate(
     sources: _Sources,
     model: Annotated[str, typer.Option(metavar="DIR|shipped", help="The model to score.")] = "shipped",

@@ -57,13 +57,16 @@ def _dishwasher(dice: Dice, low_voltage: bool) -> Floats:
     pieces = change_water()
     for _ in range(dice.choice((0, 1, 2, 3) if low_voltage else (0, 1))):
         pieces += [pump(3, 6) if low_voltage else pump(4, 16), *change_water()]
-    pieces += [pump(0.3, 5), heat(8, 30 if low_voltage else 24), pump(3, 55)]
+    if not low_voltage and dice.chance(0.2):  # an intensive programme heats its prewash
+        pieces += [pump(0.3, 4), heat(4, 17), pump(2, 20), *change_water()]
+    pieces += [pump(0.3, 5), heat(8, 42 if low_voltage else 24), pump(1, 30) if low_voltage else pump(5, 65)]
     for _ in range(dice.choice((0, 0, 0, 1, 2))):
         pieces += [heat(1, 7), pump(3, 20)]
     for _ in range(dice.choice((1, 1, 2))):
-        pieces += [*change_water(), pump(2, 9), *([heat(2, 9)] if dice.chance(0.2) else [])]
-    pieces += [*change_water(), pump(0.3, 4), heat(8, 22), pump(0.2, 4), dice.flat(drain_w, 0.4, 1.2)]
-    if low_voltage and dice.chance(0.7):
+        pieces += [*change_water(), pump(2, 12), *([heat(2, 14)] if dice.chance(0.15) else [])]
+    last_rinse = pump(3, 10) if low_voltage and dice.chance(0.3) else heat(8, 22)
+    pieces += [*change_water(), pump(0.3, 4), last_rinse, pump(0.2, 4), dice.flat(drain_w, 0.4, 1.2)]
+    if low_voltage and dice.chance(0.6):
         drying_w = dice.flat(heater_w * dice.choice((1, 1, 0.5)), 8, 30)
         pulses = dice.switching(len(drying_w), dice.between(1, 6), 1, 0.05) if dice.chance(0.4) else 1
         pieces += [dice.flat(5, 0.2, 4), drying_w * pulses]
