@@ -48,7 +48,9 @@ def by_meter(blocks: list[Block], *, keep_blank: bool = False) -> Iterator[tuple
     while blocks:
         block = blocks.pop()
         kept = ~np.isnan(block.values) | keep_blank
-        arrays = np.broadcast_arrays(block.meters.whole(), block.times_ms.whole(), block.values)
+        arrays = np.broadcast_arrays(
+            block.meters.whole().astype(np.int32), block.times_ms.whole(), block.values
+        )
         parts.append([array[kept] for array in arrays])
     meters, times_ms, values = map(np.concatenate, zip(*reversed(parts), strict=True))
     del parts

@@ -48,7 +48,7 @@ class Meters:
         ]
         order = np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64)
         self.ids, self.labels = self.ids.take(order), None if self.labels is None else self.labels[order]
-        numbers = order.argsort().astype(np.int32)
+        numbers = order.argsort()
         for at, block in enumerate(blocks):
             blocks[at] = block._replace(meters=block.meters._replace(distinct=numbers[block.meters.distinct]))
 
