@@ -96,7 +96,7 @@ class TheftWatch:
         by_zone = defaultdict(list)
         for i, meter in enumerate(intervals.meters):
             by_zone[self._zone_of(meter)].append(i)
-        local_s = intervals.start_s[:, None] + [0, INTERVAL_S]
+        local_s: Ints = np.column_stack([intervals.start_s, intervals.start_s + INTERVAL_S])
         for zone, rows in by_zone.items():
             local_s[rows] = to_local_s(local_s[rows].ravel(), zone).reshape(-1, 2)
         net_kwh = intervals.mains_kwh - np.nan_to_num(intervals.export_kwh)

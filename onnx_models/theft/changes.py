@@ -42,7 +42,8 @@ class Changes:
 
     def strongest(self) -> Ints:
         """The column of the greatest change in the whole history."""
-        return self.strength.argmax(1)
+        column: Ints = self.strength.argmax(1)
+        return column
 
     def recent(self) -> tuple[Ints, Ints]:
         """Rows and columns of each meter's greatest change in the last four weeks, if it is a clear one."""

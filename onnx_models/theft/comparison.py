@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from onnx_models.theft.changes import SPAN
 from onnx_models.theft.days import HOURS, History
 from onnx_models.theft.repair import three_sigma
-from onnx_models.theft.stats import correlation, count, mean, quantiles, share, spread
+from onnx_models.theft.stats import correlation, count, first_of_each, mean, quantiles, share, spread
 from onnx_models.theft.traits import BANDS, FLOOR_KW, SHAPES, TRAITS, log_kw
 from wattlens.arrays import Floats, Ints
 
@@ -39,7 +39,7 @@ class Panel:
     def __init__(self, history: History, traits: Floats) -> None:
         self._by_hour = history.hourly_kw is not None
         weekday = ((history.column + history.first_day) % 7).astype(np.float32)
-        parts = [history.total_kwh[:, None] / HOURS, weekday[:, None]]
+        parts: list[Floats] = [history.mean_kw[:, None], weekday[:, None]]
         if history.hourly_kw is not None:
             parts += [traits, log_kw(history.hourly_kw).transpose(0, 2, 1)]
         shape = len(traits), sum(part.shape[1] for part in parts), BASELINE_DAYS + history.width + SPAN
@@ -108,7 +108,7 @@ def _by_weekday(values: Floats, weekday: Floats) -> Floats:
 
 def _latest(after: Floats) -> Floats:
     """The mean of the last three days: a holiday that is over is no lead."""
-    days = count(after[(slice(None), *[0] * (after.ndim - 2))]).astype(np.int64)
+    days = count(first_of_each(after)).astype(np.int64)
     rows = np.arange(len(after))
     result: Floats = np.mean([after[rows, ..., days - back] for back in (1, 2, 3)], 0)
     return result
@@ -174,7 +174,7 @@ def _profiles(before: Floats, after: Floats) -> Features:
     """Each hour of the day against the same hour of the baseline. Sides are [pairs, 24, days], in logs."""
     was_low, was, was_high = _low_usual_high(before, 0.1)
     low, now, high = _low_usual_high(after, 0.15)
-    features = {}
+    features: Features = {}
     for name, shift in (("usual", now - was), ("low", low - was_low), ("high", high - was_high)):
         ranked = np.sort(shift)
         features |= {f"hour_{name}_{rank}": ranked[:, rank] for rank in (1, 5, 12, 22)}
@@ -269,4 +269,5 @@ def _histogram(levels: Floats) -> Floats:
     bins = np.fmin((levels / _BIN).clip(0, _BINS - 1), _BINS).astype(np.int64)  # NaN goes one past the end
     bins += np.arange(len(levels))[:, None] * (_BINS + 1)
     counts = np.bincount(bins.ravel(), minlength=len(levels) * (_BINS + 1)).reshape(len(levels), -1)[:, :-1]
-    return np.sqrt(counts / counts.sum(1, keepdims=True), dtype=np.float32)
+    roots: Floats = np.sqrt(counts / counts.sum(1, keepdims=True), dtype=np.float32)
+    return roots

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from onnx_models.theft.repair import interpolate
+from onnx_models.theft.stats import ratio
 from onnx_models.theft.steps import StepCounts
 from wattlens.arrays import Floats, Ints
 
@@ -32,12 +33,12 @@ def to_day(when: date) -> int:
 
 def hour_mean_kw(energy_kwh: Floats, known_h: Floats) -> Floats:
     """From an hour's energy and the time that it accounts for. Under half an hour leaves it unknown."""
-    return energy_kwh / np.where(known_h >= 0.5, known_h, np.float32("nan"))
+    return ratio(energy_kwh, np.where(known_h >= 0.5, known_h, np.float32("nan")))
 
 
 def day_total_kwh(energy_kwh: Floats, known_h: Floats) -> Floats:
     """The same for a day, from which the clocks may have taken an hour."""
-    return energy_kwh * HOURS / np.where(known_h >= HOURS - 1.5, known_h, np.float32("nan"))
+    return ratio(energy_kwh * HOURS, np.where(known_h >= HOURS - 1.5, known_h, np.float32("nan")))
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,10 @@ class History:
     @cached_property
     def total_kwh(self) -> Floats:
         return np.take_along_axis(self.calendar_kwh, self.column, 1)
+
+    @cached_property
+    def mean_kw(self) -> Floats:
+        return self.total_kwh / np.float32(HOURS)
 
     @cached_property
     def count(self) -> Ints:

@@ -15,7 +15,7 @@ _YEAR_MONTHS = 13
 
 def whole_history(calendar_kwh: Floats) -> Features:
     """Extremes, means, outliers, change by month and by year, and weekly likeness, for [meters, days]."""
-    raw_kw = interpolate(calendar_kwh) / HOURS
+    raw_kw = interpolate(calendar_kwh) / np.float32(HOURS)
     floor, ceiling = three_sigma(raw_kw)
     power_kw = raw_kw.clip(floor, ceiling)
     usual_kw = mean(power_kw)

@@ -14,12 +14,12 @@ def count(values: Floats) -> Floats:
 
 def mean(values: Floats) -> Floats:
     """0 where no value is known."""
-    return _sum(known(values)) / np.maximum(count(values), 1)
+    return ratio(_sum(known(values)), np.maximum(count(values), 1))
 
 
 def share(where: Bools, values: Floats) -> Floats:
     """The share of the known values at which `where` holds."""
-    return _sum(where.astype(np.float32)) / np.maximum(count(values), 1)
+    return ratio(_sum(where.astype(np.float32)), np.maximum(count(values), 1))
 
 
 def spread(values: Floats) -> Floats:
@@ -30,16 +30,27 @@ def spread(values: Floats) -> Floats:
 def correlation(first: Floats, second: Floats) -> Floats:
     """Pearson's r, with an unknown value taken as its row's mean; 0 where either row is constant."""
     a, b = known(first - mean(first)[..., None]), known(second - mean(second)[..., None])
-    result: Floats = _sum(a * b) / np.sqrt(_sum(a * a) * _sum(b * b) + _TINY)
-    return result
+    return ratio(_sum(a * b), np.sqrt(_sum(a * a) * _sum(b * b) + _TINY))
 
 
 def quantiles(values: Floats, *shares: float) -> Floats:
     """Nearest-rank quantiles, [shares, rows, ...]. A row's arrays must be known in the same places."""
     ordered = np.sort(values)
-    last = np.maximum(count(ordered[(slice(None), *[0] * (values.ndim - 2))]) - 1, 0)
+    last = np.maximum(count(first_of_each(ordered)) - 1, 0)
     rows = np.arange(len(values))
     return np.stack([ordered[rows, ..., np.rint(last * at).astype(np.intp)] for at in shares])
+
+
+def first_of_each(values: Floats) -> Floats:
+    """[rows, last axis] of [rows, ..., last axis]."""
+    while values.ndim > 2:
+        values = values[:, 0]
+    return values
+
+
+def ratio(above: Floats, below: Floats) -> Floats:
+    """NumPy's type hints take a quotient of float32 for float64."""
+    return (above / below).astype(np.float32, copy=False)
 
 
 def known(values: Floats) -> Floats:

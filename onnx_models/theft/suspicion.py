@@ -87,7 +87,7 @@ class Inquiry:
         parts = [self._panel.compare(pairs) for pairs in (latest, first) if len(pairs.row)]
         features = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         rows, onsets = np.hstack([(row, onset), (first.row, first.onset)])
-        penalty = _PENALTY_PER_E_FOLD * np.log(self._history.count[old[0]] / MIN_DAYS, dtype=np.float32)
+        penalty = (_PENALTY_PER_E_FOLD * np.log(self._history.count[old[0]] / MIN_DAYS)).astype(np.float32)
         return self._evidence(features, rows, onsets, penalty)
 
     def of_customers(self) -> Evidence:

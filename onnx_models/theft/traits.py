@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from onnx_models.theft.days import HOURS, History
+from onnx_models.theft.days import History
 from wattlens.arrays import Floats
 
 FLOOR_KW = np.float32(0.004)
@@ -38,7 +38,7 @@ def log_kw(power_kw: Floats) -> Floats:
 
 def describe(history: History) -> Floats:
     """[meters, traits, days] in the order of TRAITS; `total` alone without hours. NaN is no day."""
-    total = log_kw(history.total_kwh / HOURS)
+    total = log_kw(history.mean_kw)
     if history.hourly_kw is None:
         return total[:, None]
     net_kw = history.hourly_kw
@@ -62,7 +62,7 @@ def describe(history: History) -> Floats:
         "ripple": np.log(_mean(ranked_change_kw[..., 1:7]) + FLOOR_KW / 8),
         "swing": np.log(ranked_change_kw[..., 11] + FLOOR_KW / 8),
         "jump": log_kw(ranked_change_kw[..., 20]),
-        "active": log_kw(history.total_kwh / HOURS + FLOOR_KW - np.exp(ranked[..., 2])),
+        "active": log_kw(history.mean_kw + FLOOR_KW - np.exp(ranked[..., 2])),
         **{name: _mean(level[..., start:end]) for name, (start, end) in BANDS.items()},
         "contrast": np.log(ranked[..., 21] - ranked[..., 2] + 0.05),
         "low_range": np.log(ranked[..., 6] - ranked[..., 0] + 0.03),

@@ -34,7 +34,7 @@ def test_each_meter_gets_a_row(tmp_path):
     source = write_long(tmp_path / "in.parquet", kw, ["honest", "tampered", "new"])
     done = wattlens("theft", source, "--out", tmp_path / "out.csv")
     assert "1 of 3 meters flagged, 1 without the 28 usable days" in done.stdout
-    honest, tampered, new = read(tmp_path / "out.csv")
+    honest, new, tampered = read(tmp_path / "out.csv")
     assert list(honest)[:4] == ["meter", "score", "flagged", "reason"]
     assert float(honest["score"]) < 0.5 < float(tampered["score"]) <= 1
     assert [row["flagged"].lower() for row in (honest, tampered, new)] == ["false", "true", "false"]

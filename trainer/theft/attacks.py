@@ -104,12 +104,14 @@ def _gradual(kw: Floats, rng: Generator) -> Floats:
 def _capped(kw: Floats, rng: Generator) -> Floats:
     """A saturated current transformer, or heavy loads wired round the meter."""
     cap = quantile(rng, 0.4, 0.85, kw)
-    return np.minimum(kw, cap) + np.maximum(kw - cap, 0) * np.maximum(draw(rng, -0.4, 0.15, kw), 0)
+    capped: Floats = np.minimum(kw, cap) + np.maximum(kw - cap, 0) * np.maximum(draw(rng, -0.4, 0.15, kw), 0)
+    return capped
 
 
 def _circuit(kw: Floats, rng: Generator) -> Floats:
     """A steady load is taken from before the meter."""
-    return np.maximum(kw - kw.mean((1, 2), keepdims=True) * draw(rng, 0.15, 0.8, kw), 0)
+    rest: Floats = np.maximum(kw - kw.mean((1, 2), keepdims=True) * draw(rng, 0.15, 0.8, kw), 0)
+    return rest
 
 
 def _deaf(kw: Floats, rng: Generator) -> Floats:

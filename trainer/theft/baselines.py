@@ -38,4 +38,7 @@ def local_outlier_factor(rows: Floats, _: Generator) -> Detector:
     return lambda others: -fitted.score_samples(others).astype(np.float64)
 
 
-BASELINES = {"fuzzy c-means": fuzzy_c_means, "LOF": local_outlier_factor}
+BASELINES: dict[str, Callable[[Floats, Generator], Detector]] = {
+    "fuzzy c-means": fuzzy_c_means,
+    "LOF": local_outlier_factor,
+}

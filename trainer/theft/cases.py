@@ -90,7 +90,7 @@ class Homes:
         day = (
             end[:, None] - np.arange(days, 0, -1) - np.where(np.arange(days) < days - after, lag[:, None], 0)
         )
-        kw = self.hourly_kw[self.first[home, None] + np.maximum(day, 0)]
+        kw: Floats = self.hourly_kw[self.first[home, None] + np.maximum(day, 0)]
         kw[day < 0] = np.nan
         return kw
 
@@ -139,7 +139,7 @@ def _is_theft(kind: Ints) -> Bools:
 def _days_changed(rng: Generator) -> int:
     """Mostly about a fortnight; often four weeks, by which every lasting change is judged."""
     options = rng.triangular(MIN_AFTER - 0.4, 13, 21), rng.uniform(15, SPAN), SPAN
-    return round(rng.choice(options, p=(0.57, 0.25, 0.18)))
+    return round(float(rng.choice(options, p=(0.57, 0.25, 0.18))))
 
 
 def _rows(history: History, after: int, kind: Ints, home: Ints) -> Rows:
@@ -190,8 +190,10 @@ def _varied(homes: Homes, home: Ints, after: int, rng: Generator) -> Floats:
 
 def _as_recorded(kw: Floats, rng: Generator) -> Floats:
     """Meters round their readings, and lose some."""
-    step_kw = rng.choice(np.float32([1e-5, 0.001, 0.01, 0.1]), (len(kw), 1, 1), p=[0.45, 0.45, 0.08, 0.02])
-    kw = np.rint(kw / step_kw) * step_kw
+    step_kw = rng.choice(
+        np.array([1e-5, 0.001, 0.01, 0.1], np.float32), (len(kw), 1, 1), p=[0.45, 0.45, 0.08, 0.02]
+    )
+    read_kw: Floats = np.rint(kw / step_kw) * step_kw
     lossy = np.flatnonzero(rng.random(len(kw)) < 0.08)
-    kw[lossy] += np.where(draw(rng, 0, 1, kw[lossy], 3) < draw(rng, 0, 0.15, kw[lossy]), np.nan, 0)
-    return kw
+    read_kw[lossy] += np.where(draw(rng, 0, 1, kw[lossy], 3) < draw(rng, 0, 0.15, kw[lossy]), np.nan, 0)
+    return read_kw

@@ -61,7 +61,8 @@ def _weaker_kettle(counts: StepCounts) -> StepCounts:
     large = np.convolve(counts.sum(0), np.ones(_KETTLE_BINS), "same") * (SIZES_W > 1500)
     kettle = np.abs(np.arange(len(SIZES_W)) - large.argmax()) <= _KETTLE_BINS // 2
     moved = np.where(kettle, 0, counts) + np.roll(counts * kettle, -_WEAKER_BINS, 1).astype(np.int64)
-    return moved.clip(max=255).astype(np.uint8)
+    weaker: StepCounts = moved.clip(max=255).astype(np.uint8)
+    return weaker
 
 
 def _spliced(real: Days, ending: Days, row: int, stretches: Ints) -> Days:

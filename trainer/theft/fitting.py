@@ -70,7 +70,9 @@ def fit(matrix: Floats, is_theft: Floats, fold: Ints, rounds: int, seed: int) ->
     centre, scale = standardisation(matrix)
     with progress("Fitting", 2 * FOLDS) as bar:
         for left_out in range(FOLDS):
-            boosters.append(lightgbm.train(settings, data.subset(np.flatnonzero(fold != left_out)), rounds))
+            boosters.append(
+                lightgbm.train(settings, data.subset(np.flatnonzero(fold != left_out).tolist()), rounds)
+            )
             trees[fold == left_out] = _trees_log_odds(boosters[-1], matrix[fold == left_out])
             bar.update()
         # Log-odds of homes that the trees had seen would teach the network to trust them too much.

@@ -46,7 +46,8 @@ def _holiday(kw: Floats, rng: Generator) -> Floats:
 
 def _season(kw: Floats, rng: Generator) -> Floats:
     """Heating or lighting winds down over some days, and the base load stays."""
-    return kw - np.maximum(kw - _base(kw), 0) * ramp(rng, 1, 20, kw) * draw(rng, 0.1, 0.6, kw)
+    lower: Floats = kw - np.maximum(kw - _base(kw), 0) * ramp(rng, 1, 20, kw) * draw(rng, 0.1, 0.6, kw)
+    return lower
 
 
 def _new_routine(kw: Floats, rng: Generator) -> Floats:
@@ -92,7 +93,8 @@ def _new_appliance(kw: Floats, rng: Generator) -> Floats:
     lower_base = np.maximum(kw - base * draw(rng, 0.1, 0.8, kw), kw / 5)
     large = np.sort(kw)[..., 20:21]
     lower_peaks = kw - np.maximum(kw - large, 0) * draw(rng, 0.2, 0.6, kw)
-    return np.where(draw(rng, 0, 1, kw) < 0.65, lower_base, lower_peaks)
+    lower: Floats = np.where(draw(rng, 0, 1, kw) < 0.65, lower_base, lower_peaks)
+    return lower
 
 
 def _power_cut(kw: Floats, rng: Generator) -> Floats:

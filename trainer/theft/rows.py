@@ -46,7 +46,7 @@ class Table:
     def of(cls, parts: Iterable[Rows]) -> "Table":
         if not (rows := list(parts)):
             raise WattlensError(f"no meter has the {MIN_DAYS} usable days that training needs")
-        names = tuple(max((part.features for part in rows), key=len))
+        names = max((tuple(part.features) for part in rows), key=len)
         return cls(
             names,
             np.concatenate([feature_matrix(part.features, names) for part in rows]),
@@ -57,8 +57,14 @@ class Table:
         )
 
     def select(self, keep: Bools) -> "Table":
-        columns = self.matrix, self.is_theft, self.home, self.by_hour, self.kind
-        return Table(self.names, *(column[keep] for column in columns))
+        return Table(
+            self.names,
+            self.matrix[keep],
+            self.is_theft[keep],
+            self.home[keep],
+            self.by_hour[keep],
+            self.kind[keep],
+        )
 
 
 def customer_rows(customers: Customers, rng: Generator | None = None) -> Iterator[Rows]:

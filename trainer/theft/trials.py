@@ -93,7 +93,13 @@ def _try_attacks(
     for group, names in (("usual six", USUAL), ("further", FURTHER), ("all", ATTACKS)):
         is_theft, score = _ranking(honest, *(changed[name] for name in names))
         caught = float(np.mean([changed[name].flagged for name in names]))
-        row = {"data": data, "homes": len(homes), "readings": readings, "attacks": group, "caught": caught}
+        row: Row = {
+            "data": data,
+            "homes": len(homes),
+            "readings": readings,
+            "attacks": group,
+            "caught": caught,
+        }
         findings.add(
             "summary", row | {"false alarms": honest.flagged.mean(), "AUC": roc_auc_score(is_theft, score)}
         )
@@ -118,7 +124,7 @@ def _try_histories(model: TheftModel, homes: Homes, data: str, rng: Generator, f
                 draw_cases(some, rng, 10_000 // days, attack, days, changed) for attack in USUAL.values()
             )
             caught = Scores.of(model, *attacked).flagged.mean()
-            row = {"data": data, "days": days, "days of theft": changed, "usual six caught": caught}
+            row: Row = {"data": data, "days": days, "days of theft": changed, "usual six caught": caught}
             findings.add("histories", row | {"false alarms": honest.flagged.mean()})
 
 
