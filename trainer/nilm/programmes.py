@@ -42,7 +42,7 @@ def _dishwasher(dice: Dice, low_voltage: bool) -> Floats:
     heater_w = dice.uniform(550, 1150) if low_voltage else dice.triangular(1450, 2700, 1950)
     pump_w = dice.between(120, 450) if low_voltage else dice.between(30, 160)
     drain_w = pump_w * dice.uniform(0.5, 1.2) if low_voltage else dice.between(15, 60)
-    ripple = dice.between(0.01, 0.15)
+    ripple = dice.between(0.002, 0.15)
 
     def pump(low_min: float, high_min: float) -> Floats:
         steady_w = dice.flat(pump_w, low_min, high_min)
@@ -54,18 +54,20 @@ def _dishwasher(dice: Dice, low_voltage: bool) -> Floats:
     def change_water() -> list[Floats]:
         return [dice.flat(drain_w, 0.4, 1.2), dice.flat(5, 0.5, 2)]
 
-    pieces = change_water()
+    pieces = change_water() if dice.chance(0.7) else []
     for _ in range(dice.choice((0, 1, 2, 3) if low_voltage else (0, 1))):
         pieces += [pump(3, 6) if low_voltage else pump(4, 16), *change_water()]
+    if dice.chance(0.25):
+        pieces += [pump(4, 15)]
     if not low_voltage and dice.chance(0.2):  # an intensive programme heats its prewash
         pieces += [pump(0.3, 4), heat(4, 17), pump(2, 20), *change_water()]
     pieces += [pump(0.3, 5), heat(8, 42 if low_voltage else 24), pump(1, 30) if low_voltage else pump(5, 65)]
     for _ in range(dice.choice((0, 0, 0, 1, 2))):
         pieces += [heat(1, 7), pump(3, 20)]
-    for _ in range(dice.choice((1, 1, 2))):
+    for _ in range(dice.choice((0, 1, 1, 1, 2))):
         pieces += [*change_water(), pump(2, 12), *([heat(2, 14)] if dice.chance(0.15) else [])]
     last_rinse = pump(3, 10) if low_voltage and dice.chance(0.3) else heat(8, 22)
-    pieces += [*change_water(), pump(0.3, 4), last_rinse, pump(0.2, 4), dice.flat(drain_w, 0.4, 1.2)]
+    pieces += [*change_water(), pump(0.3, 8), last_rinse, pump(0.2, 4), dice.flat(drain_w, 0.4, 1.2)]
     if low_voltage and dice.chance(0.6):
         drying_w = dice.flat(heater_w * dice.choice((1, 1, 0.5)), 8, 30)
         pulses = dice.switching(len(drying_w), dice.between(1, 6), 1, 0.05) if dice.chance(0.4) else 1

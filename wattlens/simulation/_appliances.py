@@ -15,11 +15,18 @@ def kettle(rng: Generator, starts_s: Doubles) -> Doubles:
 
 
 def microwave(rng: Generator, starts_s: Doubles) -> Doubles:
-    """A short block; half the time, a stir and a second one."""
+    """A fan, then a magnetron that draws less as it warms. Half the time, a stir and a second burst."""
     power_w = rng.uniform(1150, 1550)
     first_s = rng.choice([40, 60, 90, 120, 180, 240], starts_s.size)
     again_s = rng.choice([0, 0, 30, 60], starts_s.size)
-    return join(pulses(starts_s, first_s, power_w), pulses(starts_s + first_s + 15, again_s, power_w))
+    bursts_s = np.concatenate([starts_s, starts_s + first_s + 15])[:, None]
+    lengths_s = np.concatenate([first_s, again_s])[:, None]
+    heating_s = (lengths_s - 4).clip(min=0)
+    return join(
+        pulses(bursts_s, lengths_s, 60),
+        pulses(bursts_s + 4, heating_s, 0.9 * power_w - 60),
+        pulses(bursts_s + 4, np.minimum(heating_s, [8, 20, 35, 55, 80, 120, 180]), power_w / 70),
+    )
 
 
 def fridge(rng: Generator, span_s: float) -> Doubles:
