@@ -8,6 +8,7 @@ from itertools import pairwise
 from statistics import median_low
 
 from edge_agent.decoding import Event, Ignored, Reading, Router
+from edge_agent.decoding.decoder import BURST_MS
 from edge_agent.decoding.families import FAMILIES
 from wattlens.grid import APPLIANCE_PERIOD_S
 
@@ -18,7 +19,6 @@ _MAX_TOLD = 20  # of each kind, in the log
 _KW_BELOW = 20.0  # no home draws under 20 W, and few draw over 20 kW
 _W_ABOVE = 100_000.0
 _CLOCK_SLACK_MS = 90_000
-_BURST_MS = 500  # the phases of one reading, or its power and counter
 _NIGHT_HOURS = (23, 0, 1, 2, 3)
 
 
@@ -55,7 +55,7 @@ class Sample:
         timed = [reading for reading, _ in self.readings if reading.power_w is not None]
         times_ms = sorted(reading.time_ms for reading in timed or [reading for reading, _ in self.readings])
         gaps_ms = [after - before for before, after in pairwise(times_ms) if after > before]
-        return [gap_ms / 1000 for gap_ms in [gap for gap in gaps_ms if gap >= _BURST_MS] or gaps_ms]
+        return [gap_ms / 1000 for gap_ms in [gap for gap in gaps_ms if gap >= BURST_MS] or gaps_ms]
 
     @property
     def period_s(self) -> float | None:

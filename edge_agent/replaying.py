@@ -12,14 +12,14 @@ from threading import Condition
 
 import numpy as np
 from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
-from tqdm import tqdm
 
 from edge_agent.broker import connect
 from edge_agent.confirming import confirm, subscribe
 from edge_agent.decoding import Reading, Router
-from edge_agent.decoding.clock import EARLIEST_MS, MAX_AHEAD_MS
 from wattlens.arrays import Doubles, Ints
 from wattlens.errors import WattlensError
+from wattlens.progress import progress
+from wattlens.results import EARLIEST_MS, MAX_AHEAD_MS
 from wattlens.settings import Settings
 from wattlens.settings.meters import METER, METER_ID_RULE, is_meter_id
 from wattlens.settings.mqtt import MqttSettings
@@ -67,10 +67,7 @@ def publish_recording(
     mqtt: MqttSettings, topic: str, times_ms: Ints, power_w: Doubles, speed: float | None
 ) -> bool:
     """Publish in order, at QoS 1. True if running agents confirmed every reading."""
-    with (
-        connect(mqtt) as client,
-        tqdm(total=len(times_ms), unit=" readings", disable=None, leave=False) as bar,
-    ):
+    with connect(mqtt) as client, progress("Publishing", len(times_ms)) as bar:
         agents = _Agents(client)
         under_way = deque[tuple[int, MQTTMessageInfo]]()
         started_s = time.monotonic()

@@ -1,8 +1,7 @@
 """Read `energy` and `feedback` from the store, a day at a time, into what the analyses need."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import tzinfo
 
 import numpy as np
 
@@ -12,13 +11,13 @@ from fleet_insights.habits import PARTS_OF_DAY
 from fleet_insights.loads import Loads, divide
 from wattlens.arrays import Doubles, Ints
 from wattlens.feedback import ACTIONS
-from wattlens.local_time import DAY_S, to_local_s
+from wattlens.grid import INTERVAL_MS
+from wattlens.local_time import DAY_MS, DAY_S, to_local_s, to_local_s_by_zone
 from wattlens.progress import progress
 from wattlens.results import INTERVAL_S, Rows
 from wattlens.settings import Settings
 from wattlens.stores import Results
 
-_DAY_MS = DAY_S * 1000
 _HOUR_INTERVALS = 3600 // INTERVAL_S
 _NOT_APPLIANCES = {"mains", "export", "other"}
 
@@ -36,16 +35,14 @@ class History:
         return float(self.uses["mains"].days.max(initial=0)) if self.uses else 0.0
 
 
-def read_history(
-    results: Results, settings: Settings, zone_of: Callable[[str], tzinfo], also: list[str]
-) -> History:
+def read_history(results: Results, settings: Settings, also: list[str]) -> History:
     """The last `insights.days` days up to the newest reading. The meters in `also` get a row regardless."""
     span_ms = results.span("energy")
     first_ms, last_ms = span_ms or (0, 0)
-    end_ms = last_ms + INTERVAL_S * 1000
-    start_ms = max(first_ms, end_ms - settings.insights.days * _DAY_MS)
+    end_ms = last_ms + INTERVAL_MS
+    start_ms = max(first_ms, end_ms - settings.insights.days * DAY_MS)
     first_day, last_day = to_local_s(np.array([start_ms, last_ms]) // 1000, settings.timezone) // DAY_S
-    totals = _Totals(settings, zone_of, int(first_day), int(last_day - first_day + 1))
+    totals = _Totals(settings, int(first_day), int(last_day - first_day + 1))
     for rows in _by_day(results, "energy", start_ms, end_ms if span_ms else 0):
         totals.add(rows)
     totals.rows_for(also)
@@ -65,10 +62,10 @@ def read_feedback(results: Results) -> Events:
 
 
 def _by_day(results: Results, measurement: str, start_ms: int, end_ms: int) -> Iterator[Rows]:
-    starts_ms = range(start_ms, end_ms, _DAY_MS)
+    starts_ms = range(start_ms, end_ms, DAY_MS)
     with progress(f"Reading {measurement}", len(starts_ms)) as bar:
         for at_ms in starts_ms:
-            if rows := results.read(measurement, at_ms, min(at_ms + _DAY_MS, end_ms)):
+            if rows := results.read(measurement, at_ms, min(at_ms + DAY_MS, end_ms)):
                 yield rows
             bar.update(1)
 
@@ -76,10 +73,8 @@ def _by_day(results: Results, measurement: str, start_ms: int, end_ms: int) -> I
 class _Totals:
     """Running sums with a row for each meter, so that only one day's points are in memory at a time."""
 
-    def __init__(
-        self, settings: Settings, zone_of: Callable[[str], tzinfo], first_day: int, days: int
-    ) -> None:
-        self._tariff, self._zone_of, self._first_day = settings.tariff, zone_of, first_day
+    def __init__(self, settings: Settings, first_day: int, days: int) -> None:
+        self._tariff, self._zone_of, self._first_day = settings.tariff, settings.zone_of, first_day
         self._feeders = {feeder.meter for feeder in settings.feeders}  # they measure no home
         self._rows: dict[str, int] = {}
         self._hourly = np.zeros((2, 0, days * 24), np.float32)  # kWh, and intervals covered
@@ -95,7 +90,8 @@ class _Totals:
 
     def add(self, points: Rows) -> None:
         meters, codes = points.codes("meter")
-        rows, local_s = self.rows_for(meters)[codes], self._local_s(points.time_ms // 1000, meters, codes)
+        rows = self.rows_for(meters)[codes]
+        local_s = to_local_s_by_zone(points.time_ms // 1000, list(map(self._zone_of, meters)), codes)
         covered = np.nan_to_num(points.numbers("coverage"), nan=1.0)
         mains_kwh = np.where(covered > 0, np.maximum(points.numbers("mains_kwh"), 0), np.nan)
 
@@ -146,11 +142,3 @@ class _Totals:
         return History(
             Loads(meters, self._first_day, by_day, export_kwh), uses, sorted(self._appliances), end_s
         )
-
-    def _local_s(self, times_s: Ints, meters: list[str], codes: Ints) -> Ints:
-        zones: dict[tzinfo, int] = {}
-        zone_codes = np.array([zones.setdefault(self._zone_of(meter), len(zones)) for meter in meters])[codes]
-        local_s = np.empty_like(times_s)
-        for zone, code in zones.items():
-            local_s[zone_codes == code] = to_local_s(times_s[zone_codes == code], zone)
-        return local_s

@@ -18,7 +18,6 @@ from fleet_insights.segments.segmenter import Segmentation, TooLittleDataError, 
 from wattlens.errors import WattlensError
 from wattlens.results import Point, Value
 from wattlens.settings import Settings
-from wattlens.settings.meters import MeterBook
 from wattlens.stores import Results, last_refresh, open_results
 from wattlens.tables.options import NO_OPTIONS
 
@@ -85,14 +84,12 @@ def _describe(outcome: Outcome, zone: tzinfo) -> Iterator[str]:
 
 
 def _work_out(results: Results, settings: Settings) -> Outcome:
-    insights, home_of = settings.insights, MeterBook(settings.meters)
+    insights, home_of = settings.insights, settings.meter
     catalogue = load_catalogue(insights.catalogue_file)
     located = read_locations(insights.locations_file, NO_OPTIONS) if insights.locations_file else {}
     events = read_events(insights.feedback_file, NO_OPTIONS) if insights.feedback_file else Events()
     events += read_feedback(results)
-    history = read_history(
-        results, settings, lambda meter: home_of(meter).zone or settings.timezone, events.meters
-    )
+    history = read_history(results, settings, events.meters)
     meters = history.loads.meters
     if not meters:
         raise WattlensError("the store has no energy or feedback yet; let `wattlens run` gather some first")

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, get_args
 import msgspec
 
 from wattlens.errors import WattlensError
-from wattlens.results import Point
+from wattlens.results import EARLIEST_MS, MAX_AHEAD_MS, Point
 
 Action = Literal["viewed", "saved", "followed", "rated", "adopted", "dismissed"]
 ACTIONS: tuple[Action, ...] = get_args(Action)
@@ -15,8 +15,6 @@ _VERBS = ("view", "save", "follow", "rate", "adopt", "dismiss")
 _SPELLINGS = dict(zip(ACTIONS + _VERBS, ACTIONS * 2, strict=True))
 ITEM_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}\Z"
 MAX_PAYLOAD_BYTES = 512
-_EARLIEST_MS = 946_684_800_000  # the year 2000
-_HOUR_MS = 3_600_000
 
 
 class FeedbackError(WattlensError):
@@ -67,7 +65,7 @@ def parse_feedback(meter: str, payload: bytes, retained: bool, received_ms: int)
     if retained and message.timestamp is None:
         raise FeedbackError("retained feedback needs a timestamp, or it would count anew at each connection")
     time_ms = received_ms if message.timestamp is None else round(message.timestamp.timestamp() * 1000)
-    if not _EARLIEST_MS <= time_ms <= received_ms + _HOUR_MS:
+    if not EARLIEST_MS <= time_ms <= received_ms + MAX_AHEAD_MS:
         raise FeedbackError("feedback is dated before the year 2000 or more than an hour ahead")
     # Points with the same tags and time overwrite each other, so each action has its own last digit.
     time_ms += ACTIONS.index(action) - time_ms % 10

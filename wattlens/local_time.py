@@ -1,5 +1,6 @@
 """Wall-clock time for arrays of instants."""
 
+from collections.abc import Sequence
 from datetime import datetime, tzinfo
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from wattlens.arrays import Ints
 
 DAY_S = 86_400
+HOUR_MS = 3_600_000
+DAY_MS = 24 * HOUR_MS
 _QUARTER_HOUR_S = 900  # clocks change only on a quarter hour
 
 
@@ -16,6 +19,17 @@ def to_local_s(times_s: Ints, zone: tzinfo) -> Ints:
     offsets = (datetime.fromtimestamp(at * _QUARTER_HOUR_S, zone).utcoffset() for at in quarters.tolist())
     offsets_s = np.array([offset.total_seconds() if offset else 0 for offset in offsets], np.int64)
     return times_s + offsets_s[which]
+
+
+def to_local_s_by_zone(times_s: Ints, zones: Sequence[tzinfo], rows: Ints | slice = slice(None)) -> Ints:
+    """`to_local_s` where each row of `times_s` has a zone of its own: that of `zones[rows]`."""
+    numbers: dict[tzinfo, int] = {}
+    numbered = np.array([numbers.setdefault(zone, len(numbers)) for zone in zones], np.int64)[rows]
+    local_s = np.empty_like(times_s)
+    for zone, number in numbers.items():
+        own = numbered == number
+        local_s[own] = to_local_s(times_s[own], zone)
+    return local_s
 
 
 def weekday(local_s: Ints) -> Ints:

@@ -9,8 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wattlens.arrays import Doubles, Floats, Ints
+from wattlens.grid import INTERVAL_MS, SLOT_MS
 
-INTERVAL_S = 900
+INTERVAL_S = INTERVAL_MS // 1000
+SLOT_S = SLOT_MS // 1000
+EARLIEST_MS = 946_684_800_000  # the year 2000
+MAX_AHEAD_MS = 3_600_000  # of its arrival, for a reading's time to be valid
 END_MS = 4_102_444_800_000  # the year 2100
 
 METER_MEASUREMENTS = (
@@ -65,7 +69,7 @@ class Intervals:
 
     def appliance_kwh(self) -> Doubles:
         """[N, appliances]; NaN for an appliance that is not reported in any of the interval's slots."""
-        watt_hours = np.nansum(self.appliance_w, axis=2, dtype=np.float64) * 6 / 3600
+        watt_hours = np.nansum(self.appliance_w, axis=2, dtype=np.float64) * SLOT_S / 3600
         return np.where(np.isnan(self.appliance_w).all(axis=2), np.nan, watt_hours / 1000)
 
 

@@ -11,8 +11,7 @@ from edge_agent.decoding import Router
 from edge_agent.models import Models
 from wattlens.errors import WattlensError
 from wattlens.settings import Settings, load_settings
-from wattlens.stores import LocalStore
-from wattlens.stores.local import FILE_NAME
+from wattlens.stores import LocalStore, has_store
 
 
 def run_checks(config: Path, seconds: float | None) -> Iterator[Finding]:
@@ -64,7 +63,7 @@ def _state(settings: Settings) -> str:
         raise WattlensError(
             f"this user cannot write in {nearest}; run as the agent's user, or change state_dir"
         )
-    if not (folder / FILE_NAME).exists():
+    if not has_store(folder):
         return f"{folder}, which the agent will set up"
     LocalStore(folder).close()
     return str(folder)

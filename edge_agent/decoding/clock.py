@@ -4,9 +4,9 @@ from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
 
 from edge_agent.decoding.payload import to_number
+from wattlens.local_time import HOUR_MS
+from wattlens.results import EARLIEST_MS, MAX_AHEAD_MS
 
-EARLIEST_MS = 946_684_800_000  # the year 2000
-MAX_AHEAD_MS = 3_600_000
 _FIRST_EPOCH_MS = 1e11  # as seconds this is the year 5138, and as milliseconds 1973
 _LATEST_MS = 3_471_292_800_000  # the year 2080: the only bound while the gateway's own clock is unset
 _LIVE_MS = 120_000
@@ -112,5 +112,5 @@ def _meanings_ms(text: str, zone: tzinfo) -> tuple[int, int, bool]:
 def _by_arrival(wall_ms: int, received_ms: int) -> int:
     """With no zone at all: the offset that makes the time match its arrival, or else UTC."""
     offset_ms = round((wall_ms - received_ms) / _QUARTER_HOUR_MS) * _QUARTER_HOUR_MS
-    fits = abs(offset_ms) <= 14 * 3_600_000 and abs(wall_ms - offset_ms - received_ms) <= _LIVE_MS
+    fits = abs(offset_ms) <= 14 * HOUR_MS and abs(wall_ms - offset_ms - received_ms) <= _LIVE_MS
     return wall_ms - offset_ms if fits else wall_ms

@@ -2,6 +2,8 @@
 
 from itertools import pairwise
 
+from wattlens.local_time import HOUR_MS
+
 _SLACK_KWH = 50.0
 _HOME_KW = 100.0
 _CONFIRMATIONS = 3
@@ -24,7 +26,7 @@ class Counter:
             return None, False  # a register that the meter lacks, which would bridge a gap with 0 kWh
         if self._kwh is not None:
             # A first value of zero may itself have been the glitch.
-            step_kwh = self._limit_kw * (time_ms - self._time_ms) / 3_600_000 if self._kwh else 0
+            step_kwh = self._limit_kw * (time_ms - self._time_ms) / HOUR_MS if self._kwh else 0
             if stamped and step_kwh < 0 and kwh and step_kwh - _SLACK_KWH <= kwh - self._kwh <= 0:
                 return kwh, False  # late, or delivered again
             if not 0 <= kwh - self._kwh <= max(step_kwh, 0) + _SLACK_KWH:
@@ -43,7 +45,7 @@ class Counter:
             return False
         # A feeder's meter climbs faster than any home's. Its slowest step is the one that no glitch made.
         rates_kw = [
-            (after_kwh - before_kwh) * 3_600_000 / max(after_ms - before_ms, 1000)
+            (after_kwh - before_kwh) * HOUR_MS / max(after_ms - before_ms, 1000)
             for (before_kwh, before_ms), (after_kwh, after_ms) in pairwise(self._doubted)
         ]
         limit_kw = max(_HOME_KW, 4 * min(rates_kw))

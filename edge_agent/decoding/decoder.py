@@ -7,17 +7,18 @@ from typing import Annotated, Self
 
 import msgspec
 
-from edge_agent.decoding.clock import EARLIEST_MS, MAX_AHEAD_MS, Clock, epoch_ms
+from edge_agent.decoding.clock import Clock, epoch_ms
 from edge_agent.decoding.counter import Counter
 from edge_agent.decoding.events import UNDATED, Event, Ignored, Reading, Rejected
 from edge_agent.decoding.families import FAMILIES
 from edge_agent.decoding.layout import MAX_ENERGY_KWH, MAX_POWER_W, Choice, Layout, customised
 from edge_agent.decoding.message import Message, Parts
 from edge_agent.decoding.payload import ABSENT, PayloadError, find, parse
+from wattlens.results import EARLIEST_MS, MAX_AHEAD_MS
 from wattlens.settings.meters import MeterSettings, parse_zone
 
 _PLAIN_JSON = FAMILIES["json"].layout("", ())
-_BURST_MS = 500
+BURST_MS = 500  # the phases of one reading, or its power and counter, come within this
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +69,7 @@ class Meter:
 
     def start_of_burst(self, received_ms: int) -> int:
         """The parts of a sum come moments apart. With one time, the whole sum replaces the half-new ones."""
-        if not 0 <= received_ms - self.burst_ms < _BURST_MS:
+        if not 0 <= received_ms - self.burst_ms < BURST_MS:
             self.burst_ms = received_ms
         return self.burst_ms
 

@@ -37,7 +37,7 @@ def parse(payload: bytes) -> object:
             return _decode_strict(payload)
         except ValueError:
             pass  # one NaN makes it refuse the whole message
-    text = payload.decode(errors="replace").removeprefix("\ufeff").strip()
+    text = payload.decode("utf-8-sig", errors="replace").strip()
     if not text.startswith(("{", "[", '"')):
         return text
     if "nan" in text or "inf" in text:  # as printed by C firmware; it spoils only its own field

@@ -18,8 +18,7 @@ from fleet_insights.spelling import usual_spellings
 from wattlens.arrays import Doubles
 from wattlens.errors import WattlensError
 from wattlens.feedback import ITEM_PATTERN
-from wattlens.settings import load_toml
-from wattlens.settings._section import Section
+from wattlens.settings import Section, load_toml
 
 SHIPPED = Path(__file__).with_name("catalogue.toml")
 MAX_ITEMS = 5000

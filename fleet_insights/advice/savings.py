@@ -10,6 +10,7 @@ from fleet_insights.advice.catalogue import Saving
 from fleet_insights.habits import Habits
 from wattlens.arrays import Doubles
 from wattlens.local_time import DAY_S
+from wattlens.results import INTERVAL_S
 from wattlens.settings.tariff import TariffSettings
 
 YEAR_DAYS = 365
@@ -72,7 +73,7 @@ def estimate(rule: Saving, uses: Mapping[str, Use], tariff: TariffSettings) -> E
 
 
 def _week_prices(tariff: TariffSettings) -> Doubles:
-    return tariff.prices_by_clock(np.arange(0, 7 * DAY_S, 900))
+    return tariff.prices_by_clock(np.arange(0, 7 * DAY_S, INTERVAL_S))
 
 
 def _roughly(kwh: float) -> str:

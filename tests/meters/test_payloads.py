@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge_agent.decoding import Reading, Rejected
-from edge_agent.decoding.clock import EARLIEST_MS, MAX_AHEAD_MS
 from edge_agent.decoding.families import FAMILIES
 from edge_agent.decoding.payload import MAX_NESTING, MAX_PAYLOAD_BYTES
 from tests.meters.messages import NOW_MS, Feed
 from tests.meters.test_families import CASES
+from wattlens.results import EARLIEST_MS, MAX_AHEAD_MS
 from wattlens.settings.meters import Format
 
 TOPIC = "meters/a/reading"

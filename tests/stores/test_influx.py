@@ -11,6 +11,7 @@ from tests.certificates import make_certificates
 from tests.servers import InfluxDB, free_port
 from tests.stores.intervals import DAY_S, START_S, intervals
 from tests.stores.stub import stub_server
+from wattlens.errors import WattlensError
 from wattlens.results import Point
 from wattlens.settings.influxdb import InfluxSettings
 from wattlens.stores import StoreError
@@ -56,7 +57,7 @@ def test_tls_is_verified_and_credentials_and_rights_are_explained(tmp_path):
             (server.url, reader, "403.*rights"),
             (f"http://127.0.0.1:{free_port()}", {}, "cannot reach InfluxDB.*refused"),
         ]:
-            with pytest.raises(StoreError, match=message) as raised, connect(url, **keys) as store:
+            with pytest.raises(WattlensError, match=message) as raised, connect(url, **keys) as store:
                 store.verify()
             assert "hunter2" not in str(raised.value)
 

@@ -8,12 +8,13 @@ import numpy as np
 
 from wattlens.arrays import Floats
 from wattlens.errors import WattlensError
-from wattlens.grid import SLOT_MS, Stretch
+from wattlens.grid import INTERVAL_SLOTS, SLOT_MS, Stretch
+from wattlens.local_time import DAY_MS
 from wattlens.tables.clock import show
 from wattlens.tables.names import stem
 
 _MOST_YEARS = 10
-_YEAR_SLOTS = 366 * 86_400_000 // SLOT_MS
+_YEAR_SLOTS = 366 * DAY_MS // SLOT_MS
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def build_home(source: Source, wanted: Wanted, zone: ZoneInfo) -> Home:
     def total_w(meters: Iterable[list[Stretch]]) -> Floats:
         return sum((_placed(stretches, first, slots) for stretches in meters), np.zeros(slots, np.float32))
 
-    period_s = float(np.median(np.concatenate([each.period_s[::150] for each in phases[0]])))
+    period_s = float(np.median(np.concatenate([each.period_s[::INTERVAL_SLOTS] for each in phases[0]])))
     mains_w = total_w(phases)
     del phases
     appliance_w, other_w = {}, {}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from wattlens.demo.town import SHOWN, SHOWN_DAYS, STORIES, Town
-from wattlens.results import INTERVAL_S
+from wattlens.grid import INTERVAL_MS
 from wattlens.stores import Results, last_refresh
 
 
@@ -27,7 +27,7 @@ def lines(town: Town, store: Results) -> Iterator[str]:
 
 def _appliances(town: Town, store: Results) -> Iterator[str]:
     energy = store.read("energy", meter=SHOWN)
-    home = town.recordings[SHOWN].before(energy.time_ms[-1] + INTERVAL_S * 1000)
+    home = town.recordings[SHOWN].before(energy.time_ms[-1] + INTERVAL_MS)
     mains_kwh = home.energy_kwh.sum()
     true_kwh = home.appliance_kwh | {
         "other": mains_kwh - sum(home.appliance_kwh.values()),

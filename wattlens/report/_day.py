@@ -5,21 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from wattlens.grid import INTERVAL_MS
 from wattlens.report._parts import split, stacking, styled
 from wattlens.report._period import Period
 from wattlens.results import INTERVAL_S, Rows
 from wattlens.stores import Results
-
-_INTERVAL_MS = INTERVAL_S * 1000
 
 
 def read_day(results: Results, meter: str, day: Period) -> dict[str, Any] | None:
     """The parts in whole watts: from `power`, and from `energy` where that has expired or was never kept."""
     start_ms, end_ms = day.bounds_ms
     power, energy = (results.read(name, start_ms, end_ms, meter=meter) for name in ("power", "energy"))
-    has_power = np.isin(energy.time_ms // _INTERVAL_MS, power.time_ms // _INTERVAL_MS)
+    has_power = np.isin(energy.time_ms // INTERVAL_MS, power.time_ms // INTERVAL_MS)
     energy = energy.take(~has_power & (energy.numbers("coverage") > 0))
-    step_ms = int(np.gcd.reduce(power.time_ms - start_ms, initial=_INTERVAL_MS))
+    step_ms = int(np.gcd.reduce(power.time_ms - start_ms, initial=INTERVAL_MS))
 
     rows = Rows.merge([power, _spread(energy, step_ms)])
     parts_w = split(rows, "_w")
@@ -59,6 +58,6 @@ def _spread(energy: Rows, step_ms: int) -> Rows:
     }
     if "mains_w" in watts:
         watts["mains_w"] -= np.nan_to_num(watts.pop("export_w", 0))
-    offsets_ms = np.arange(0, _INTERVAL_MS, step_ms)
+    offsets_ms = np.arange(0, INTERVAL_MS, step_ms)
     times_ms = (energy.time_ms[:, None] + offsets_ms).ravel()
     return Rows(times_ms, {name: column.repeat(len(offsets_ms)) for name, column in watts.items()})

@@ -4,13 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta, tzinfo
 from typing import Self
 
-from wattlens.settings import Settings
-
 USUAL_DAYS = 28
-
-
-def zone_of(meter: str, settings: Settings) -> tzinfo:
-    return settings.meter(meter).zone or settings.timezone
 
 
 def date_of(time_ms: float, zone: tzinfo) -> date:

@@ -8,7 +8,7 @@ import numpy as np
 
 from wattlens.arrays import Doubles, Ints
 from wattlens.local_time import DAY_S, to_local_s
-from wattlens.report._period import USUAL_DAYS, Period, date_of, zone_of
+from wattlens.report._period import USUAL_DAYS, Period, date_of
 from wattlens.results import INTERVAL_S, Rows
 from wattlens.settings import Settings
 from wattlens.stores import Results
@@ -51,7 +51,7 @@ def read_theft(results: Results, settings: Settings, days: int | None) -> Theft 
     leads = [point for point in ranked if point.get("flagged")]
     feeder_of = {meter: feeder.meter for feeder in settings.feeders for meter in feeder.supplies}
     for place, lead in enumerate(leads):
-        zone = zone_of(lead["meter"], settings)
+        zone = settings.zone_of(lead["meter"])
         lead["date"] = date_of(lead["time_ms"], zone)
         lead["since"] = date.fromisoformat(lead["since"]) if lead.get("since") else None
         lead["feeder"] = feeder_of.get(lead["meter"])

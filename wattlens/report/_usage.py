@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from wattlens.local_time import DAY_S
+from wattlens.grid import INTERVAL_MS
+from wattlens.local_time import DAY_MS, DAY_S, HOUR_MS
 from wattlens.progress import progress
 from wattlens.report._parts import EXPORT, OTHER, UNSPLIT, split, stacking, styled
-from wattlens.report._period import USUAL_DAYS, Period, zone_of
+from wattlens.report._period import USUAL_DAYS, Period
 from wattlens.results import INTERVAL_S, Rows
 from wattlens.settings import Settings
 from wattlens.settings.tariff import TariffSettings
@@ -23,7 +24,7 @@ _WHOLE_DAY = 0.9
 _NOTABLE_SHARE = 0.01
 _DARK_HOURS = 4
 _LONE_READING_COVERAGE = 0.21  # a slow meter's first reading passes for a fast one, for its 3 minutes
-_FLEET_PIECE_MS = 3 * 3_600_000  # read at once; a whole day of 20,000 meters would take most of a gigabyte
+_FLEET_PIECE_MS = 3 * HOUR_MS  # read at once; a whole day of 20,000 meters would take most of a gigabyte
 
 
 @dataclass
@@ -59,8 +60,8 @@ class Usage:
     def coverage(self) -> float:
         """The share measured of the period, or of its part that results have reached."""
         start_ms, end_ms = self.period.bounds_ms
-        length_ms = min(end_ms, self.span_ms[1] + INTERVAL_S * 1000) - max(start_ms, self.span_ms[0])
-        return min(self.measured_days * DAY_S * 1000 / len(self.meters) / length_ms, 1)
+        length_ms = min(end_ms, self.span_ms[1] + INTERVAL_MS) - max(start_ms, self.span_ms[0])
+        return min(self.measured_days * DAY_MS / len(self.meters) / length_ms, 1)
 
     @property
     def always_on_w(self) -> float | None:
@@ -122,7 +123,7 @@ class Usage:
 
     def note_lowest_hour(self, day: Period, rows: Rows) -> None:
         """Take one meter's day. Solar hides the base load, so a day with export counts only until 04:00."""
-        hours = (rows.time_ms - day.bounds_ms[0]) // 3_600_000
+        hours = (rows.time_ms - day.bounds_ms[0]) // HOUR_MS
         whole = np.bincount(hours, rows.numbers("coverage")) > 0.98 * 3600 / INTERVAL_S
         hourly_w = np.bincount(hours, rows.numbers("mains_kwh"))[whole] * 1000
         if len(hourly_w) >= _WHOLE_DAY * 24:
@@ -141,7 +142,7 @@ def read_usage(results: Results, settings: Settings, days: int | None, meter: st
     span_ms = results.span("energy", meter)
     if span_ms is None:
         return None
-    zone = settings.timezone if meter is None else zone_of(meter, settings)
+    zone = settings.timezone if meter is None else settings.zone_of(meter)
     period = Period.covering(span_ms, zone).newest(days or USUAL_DAYS)
     usage, rows_read = Usage(period, span_ms), 0
     feeders = {feeder.meter for feeder in settings.feeders} - {meter}  # they would count their homes twice

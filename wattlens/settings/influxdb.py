@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
+from wattlens.results import INTERVAL_S, SLOT_S
 from wattlens.settings._section import Section, SettingsPath
 
 _Database = Annotated[str, Field(pattern=r"^[\w][\w .-]*$", max_length=64)]
@@ -22,7 +23,7 @@ class InfluxSettings(Section):
     key_file: SettingsPath | None = None
     timeout_s: float = Field(30, gt=0, le=600)
     export_power: bool = True
-    power_step_s: int = 6
+    power_step_s: int = SLOT_S
 
     @field_validator("url")
     @classmethod
@@ -36,7 +37,7 @@ class InfluxSettings(Section):
     @field_validator("power_step_s")
     @classmethod
     def _check_step(cls, step_s: int) -> int:
-        allowed = [step for step in range(6, 901, 6) if 900 % step == 0]
+        allowed = [step for step in range(SLOT_S, INTERVAL_S + 1, SLOT_S) if INTERVAL_S % step == 0]
         if step_s not in allowed:
             raise ValueError(f"should be one of {', '.join(map(str, allowed))}")
         return step_s
@@ -45,11 +46,15 @@ class InfluxSettings(Section):
     def _check_together(self) -> Self:
         if self.token and self.password:
             raise ValueError("set token or password, not both")
-        if (self.ca_file or self.cert_file) and not self.url.lower().startswith("https"):
+        if (self.ca_file or self.cert_file) and not self.uses_tls:
             raise ValueError("ca_file and cert_file need a url that starts with https")
         if self.key_file and not self.cert_file:
             raise ValueError("key_file needs cert_file")
         return self
+
+    @property
+    def uses_tls(self) -> bool:
+        return self.url.lower().startswith("https")
 
     @property
     def exported_step_s(self) -> int | None:

@@ -1,5 +1,6 @@
 """The whole settings file."""
 
+from datetime import tzinfo
 from functools import cached_property
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -36,3 +37,7 @@ class Settings(Section):
     def meter(self) -> MeterBook:
         """`settings.meter(id)` gives one meter's own settings."""
         return MeterBook(self.meters)
+
+    def zone_of(self, meter: str) -> tzinfo:
+        """The zone of a home's clock."""
+        return self.meter(meter).zone or self.timezone

@@ -9,7 +9,7 @@ from operator import itemgetter
 import numpy as np
 
 from wattlens.arrays import Doubles, Ints
-from wattlens.results import INTERVAL_S, Intervals, Rows
+from wattlens.results import INTERVAL_S, SLOT_S, Intervals, Rows
 
 _log = logging.getLogger(__name__)
 
@@ -80,8 +80,8 @@ def _pack_power(intervals: Intervals, step_s: int) -> list[bytes]:
     power_w = np.concatenate([intervals.mains_w[:, None], intervals.appliance_w], axis=1, dtype=np.float64)
     known = np.isfinite(power_w) & np.isfinite(power_w[:, :1])
     power_w[~known] = 0
-    if step_s > 6:
-        by_step = (*power_w.shape[:2], -1, step_s // 6)
+    if step_s > SLOT_S:
+        by_step = (*power_w.shape[:2], -1, step_s // SLOT_S)
         counts = known.reshape(by_step).sum(axis=3)
         power_w, known = power_w.reshape(by_step).sum(axis=3) / np.maximum(counts[:, :1], 1), counts > 0
     values = np.where(known, _to_deciwatts(power_w), _UNKNOWN).astype("<i4")

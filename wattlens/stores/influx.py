@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, product
 from typing import Any
 
+from wattlens.local_time import DAY_MS
 from wattlens.results import END_MS, METER_MEASUREMENTS, Intervals, Point, Rows
 from wattlens.settings.influxdb import InfluxSettings
 from wattlens.stores._base import Results
@@ -13,7 +14,6 @@ from wattlens.stores.influx_http import InfluxError, InfluxHttp
 from wattlens.stores.lines import encode_blocks, encode_points
 
 MAX_LINES = 15_000  # about 2 MB; InfluxDB 3 takes up to a second a request, so they should be large
-_DAY_MS = 86_400_000
 _ROWS_AT_ONCE = 50_000
 _DENSE = ("energy", "power", "power_live")
 
@@ -82,9 +82,9 @@ class InfluxStore(Results):
     ) -> Rows:
         start_ms, end_ms = int(start_ms), int(end_ms)
         step_ms = max(end_ms - start_ms, 1)
-        if measurement in _DENSE and meter is None and step_ms > 2 * _DAY_MS:
+        if measurement in _DENSE and meter is None and step_ms > 2 * DAY_MS:
             first_ms, last_ms = self.span(measurement) or (0, -1)
-            start_ms, end_ms, step_ms = max(start_ms, first_ms), min(end_ms, last_ms + 1), _DAY_MS
+            start_ms, end_ms, step_ms = max(start_ms, first_ms), min(end_ms, last_ms + 1), DAY_MS
         columns = "*" if fields is None else ", ".join(map(_identifier, fields))
         database = self.settings.database_of(measurement)
         spans_ms = [(at_ms, min(at_ms + step_ms, end_ms)) for at_ms in range(start_ms, end_ms, step_ms)]

@@ -1,7 +1,6 @@
 """The HTTP path that InfluxDB 1.x, 2.x and 3 share: /write, InfluxQL on /query, and Basic authentication."""
 
 import gzip
-import ssl
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -14,6 +13,7 @@ import urllib3
 from wattlens.settings.influxdb import InfluxSettings
 from wattlens.stores._base import StoreError
 from wattlens.stores._rest_layer import ApiException, Configuration, RESTClientObject
+from wattlens.tls import tls_context
 
 _CREDENTIALS = "check influxdb.token, or influxdb.username and password"
 _ADVICE = {
@@ -45,7 +45,7 @@ class InfluxHttp:
             self._headers["Authorization"] = f"Basic {b64encode(login.encode(errors='replace')).decode()}"
         configuration: Any = Configuration()
         configuration.timeout = settings.timeout_s * 1000
-        configuration.ssl_context = _tls_context(settings) if self.url.lower().startswith("https") else None
+        configuration.ssl_context = tls_context(settings, "influxdb") if settings.uses_tls else None
         self._client = RESTClientObject(configuration)
 
     def close(self) -> None:
@@ -133,15 +133,3 @@ class InfluxHttp:
         advice = _ADVICE.get(404 if "database not found" in reason else status)
         message = f"InfluxDB at {self.url} answered {status}: {reason or 'no reason given'}"
         return InfluxError(f"{message}; {advice}" if advice else message, status, reason, retry_after_s)
-
-
-def _tls_context(settings: InfluxSettings) -> ssl.SSLContext:
-    key = "ca_file"
-    try:
-        context = ssl.create_default_context(cafile=settings.ca_file)
-        if settings.cert_file:
-            key = "cert_file and key_file"
-            context.load_cert_chain(settings.cert_file, settings.key_file, password="")
-    except OSError as error:
-        raise StoreError(f"cannot load influxdb.{key}: {error.strerror}") from None
-    return context

@@ -12,7 +12,8 @@ import msgspec
 import numpy as np
 
 from wattlens.arrays import Doubles
-from wattlens.results import END_MS, INTERVAL_S, Intervals, Point, Rows
+from wattlens.local_time import to_local_s_by_zone
+from wattlens.results import END_MS, INTERVAL_S, SLOT_S, Intervals, Point, Rows
 from wattlens.settings import Settings
 from wattlens.stores._base import Results, StoreBusyError, StoreError, StoreFullError
 from wattlens.stores.blocks import BLOCK_MEASUREMENTS, Block, pack, unpack
@@ -134,10 +135,10 @@ class LocalStore(Results):
         return rows[0][0] if rows else None
 
     def add_intervals(self, intervals: Intervals) -> None:
-        power_step_s: int | None = 6
+        power_step_s: int | None = SLOT_S
         cost = None
         if settings := self._settings:
-            power_step_s = settings.influxdb.exported_step_s if settings.influxdb else 6
+            power_step_s = settings.influxdb.exported_step_s if settings.influxdb else SLOT_S
             cost = None if settings.tariff.price_per_kwh is None else _cost(intervals, settings)
         packed = pack(intervals, power_step_s, cost)
         with self.transaction() as connection:
@@ -284,11 +285,8 @@ class LocalStore(Results):
 
 def _cost(intervals: Intervals, settings: Settings) -> Doubles:
     """What the import costs by the home's own clock, less what the export earns."""
-    zones = [settings.meter(meter).zone or settings.timezone for meter in intervals.meters]
-    prices = np.empty(len(zones))
-    for zone in set(zones):
-        rows = [row for row, each in enumerate(zones) if each == zone]
-        prices[rows] = settings.tariff.prices(intervals.start_s[rows], zone)
+    zones = list(map(settings.zone_of, intervals.meters))
+    prices = settings.tariff.prices_by_clock(to_local_s_by_zone(intervals.start_s, zones))
     earned = np.nan_to_num(intervals.export_kwh) * settings.tariff.export_price_per_kwh
     cost: Doubles = intervals.mains_kwh * prices - earned
     return cost

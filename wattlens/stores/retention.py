@@ -3,12 +3,12 @@
 import shutil
 from collections import Counter
 
+from wattlens.local_time import DAY_S
 from wattlens.results import METER_MEASUREMENTS, REFRESH_MEASUREMENTS
 from wattlens.settings.storage import StorageSettings
 from wattlens.stores.blocks import BLOCK_MEASUREMENTS
 from wattlens.stores.local import LocalStore
 
-_DAY_S = 86_400
 _ROWS_AT_ONCE = 10_000  # the agent waits while they are deleted
 
 _DETAIL = ("power", "power_live", "agent", "refused", "cycle")
@@ -30,7 +30,7 @@ def expire(store: LocalStore, limits: StorageSettings, now_s: float) -> int:
     for name in METER_MEASUREMENTS:
         if name == "feedback" or name in REFRESH_MEASUREMENTS:
             continue
-        keep_s = _DAY_S * (limits.detail_days if name.startswith("power") else limits.history_days)
+        keep_s = DAY_S * (limits.detail_days if name.startswith("power") else limits.history_days)
         # The first bound lets the index do most of the work.
         old = f"{{0}} < {newest_s - keep_s} * {{1}} AND {{0}} < (newest_s - {keep_s}) * {{1}}"
         if name in BLOCK_MEASUREMENTS:
@@ -43,7 +43,7 @@ def expire(store: LocalStore, limits: StorageSettings, now_s: float) -> int:
         "SELECT time_ms FROM points WHERE measurement = 'refresh' ORDER BY time_ms DESC LIMIT 1 OFFSET 1"
     )
     before_ms = dict.fromkeys(REFRESH_MEASUREMENTS, refresh_ms or 0)
-    before_ms["agent"] = (now_s - limits.detail_days * _DAY_S) * 1000
+    before_ms["agent"] = (now_s - limits.detail_days * DAY_S) * 1000
     for name, time_ms in before_ms.items():
         deleted += _delete(store, "points", f"WHERE measurement = '{name}' AND time_ms < {time_ms}")
     return deleted

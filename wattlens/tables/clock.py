@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 
 from wattlens.arrays import Bools, Ints
 from wattlens.errors import WattlensError
+from wattlens.local_time import DAY_MS
 from wattlens.tables.cells import refuse
 from wattlens.tables.names import words
 from wattlens.tables.options import TableOptions, is_zone, offset_ms
-from wattlens.tables.times import DAY_MS, Stamps
+from wattlens.tables.times import Stamps
 
 _ZONE_IN_HEADER = re.compile(r"(?<![a-z])(?:utc|gmt)(?: ?[+-][\d:]+|(?![a-z]))|[a-z]+(?:/[a-z_-]+)+", re.I)
 _NOT_UTC = {"local", "bst", "cet", "cest", "eet", "est", "edt", "cst", "mst", "pst", "pdt", "ist", "aest"}

@@ -3,13 +3,14 @@
 import numpy as np
 
 from wattlens.arrays import Doubles, Floats
+from wattlens.local_time import DAY_MS
 
 
 def looks_like_counter(values: Doubles | Floats, span_ms: int) -> bool:
     """Whether readings, in order of time, keep rising as a running total does. It may be reset each day."""
     steps = np.diff(values[~np.isnan(values)])
     rises = int(np.count_nonzero(steps > 0))
-    resets = max(rises // 100, min(rises // 10, round(span_ms / 86_400_000)))
+    resets = max(rises // 100, min(rises // 10, round(span_ms / DAY_MS)))
     return bool(rises >= 20 and np.count_nonzero(steps < 0) <= resets)
 
 

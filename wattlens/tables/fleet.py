@@ -8,13 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from wattlens.arrays import Floats, Ints
-from wattlens.local_time import to_local_s
+from wattlens.local_time import HOUR_MS, to_local_s
 from wattlens.tables.layouts import read_layout
 from wattlens.tables.options import NO_OPTIONS, TableOptions
 from wattlens.tables.power import PowerSeries
 from wattlens.tables.readings import KNOWN, typical
 from wattlens.tables.table import TableFile
-from wattlens.tables.times import HOUR_MS
 
 _MOST_KW = 100  # a fleet that seems to draw more, meter for meter, is not in kWh
 

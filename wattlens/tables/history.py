@@ -4,10 +4,10 @@ import numpy as np
 
 from wattlens.arrays import Doubles, Ints
 from wattlens.grid import APPLIANCE_PERIOD_S, SLOT_MS
+from wattlens.local_time import DAY_MS, HOUR_MS
 from wattlens.tables.gaps import gap_ms
 from wattlens.tables.names import KWH, UNITS, WATTS, Unit, stem, words
 from wattlens.tables.table import TableFile
-from wattlens.tables.times import DAY_MS, HOUR_MS
 
 _UNITS = UNITS | {"power": WATTS, "energy": KWH}
 _MOST_REPEATS = 20  # for each row, on average; beyond it, a short gap is a burst and no period

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from wattlens.arrays import Floats, Ints
 from wattlens.grid import APPLIANCE_PERIOD_S, INTERVAL_MS
-from wattlens.local_time import to_local_s
+from wattlens.local_time import DAY_MS, HOUR_MS, to_local_s
 from wattlens.tables.blocks import Block, by_meter
 from wattlens.tables.clock import instants_ms, show
 from wattlens.tables.counters import looks_like_counter, rises_kwh
@@ -18,7 +18,6 @@ from wattlens.tables.power import PowerSeries
 from wattlens.tables.readings import KWH_PER_WATT_MS
 from wattlens.tables.spreading import Kind, spread_kwh, steady
 from wattlens.tables.table import TableFile
-from wattlens.tables.times import DAY_MS, HOUR_MS
 
 _STEPS_MS = np.array([0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 24]) * HOUR_MS
 _MAX_CELLS = 1_000_000_000

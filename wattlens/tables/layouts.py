@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from wattlens.arrays import Floats, Ints
 from wattlens.errors import WattlensError
+from wattlens.local_time import DAY_MS
 from wattlens.tables.blocks import Block, Coded, by_meter, coded, pooled
 from wattlens.tables.cells import CellError, is_text, matches
 from wattlens.tables.clock import Clock
@@ -27,7 +28,7 @@ from wattlens.tables.readings import (
     stated_unit,
 )
 from wattlens.tables.table import Table, TableFile, listing
-from wattlens.tables.times import DAY_MS, Stamps, are_dates, date_order, parse_times
+from wattlens.tables.times import Stamps, are_dates, date_order, parse_times
 
 _ROLES = ("energy", "mains")
 _TOTALS = ("total", "totals", "sum", "grand total")

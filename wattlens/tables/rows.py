@@ -10,12 +10,12 @@ from numpy.typing import DTypeLike, NDArray
 from wattlens.arrays import Ints
 from wattlens.errors import WattlensError
 from wattlens.grid import SLOT_MS
+from wattlens.local_time import DAY_S, HOUR_MS
 from wattlens.tables.clock import show
 from wattlens.tables.gaps import usual_gap_ms
 from wattlens.tables.names import Unit, stem
 from wattlens.tables.readings import blocks_of_sensor
 from wattlens.tables.table import TableFile, listing
-from wattlens.tables.times import HOUR_MS
 
 
 class Rows(NamedTuple):
@@ -32,7 +32,7 @@ def read_rows(
 
     `units` names the columns, each with the unit that its numbers are taken to be in, if that is known.
     """
-    if step_s is not None and not 0.001 <= step_s <= 86_400:
+    if step_s is not None and not 0.001 <= step_s <= DAY_S:
         raise WattlensError(f"--step is the seconds between rows, from 0.001 to 86400, not {step_s:g}")
     times, meter = file.time_columns, file.find("meter")
     meters = [meter] if meter and meter not in units and stem(meter) != "id" else []  # `id` numbers the rows

@@ -5,10 +5,10 @@ from typing import Literal
 import numpy as np
 
 from wattlens.arrays import Bools, Floats, Ints
+from wattlens.local_time import HOUR_MS
 from wattlens.tables.counters import rises_kwh
 from wattlens.tables.gaps import least_gap_ms
 from wattlens.tables.readings import KWH_PER_WATT_MS
-from wattlens.tables.times import HOUR_MS
 
 Kind = Literal["power", "energy", "counter"]  # W, kWh until the next reading, or a running total in kWh
 

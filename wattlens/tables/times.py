@@ -9,10 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wattlens.arrays import Bools, Doubles, Ints
+from wattlens.local_time import DAY_MS, DAY_S
 from wattlens.tables.cells import Ambiguous, CellError, flags, is_text, matches, refuse, tidy
 
-HOUR_MS = 3_600_000
-DAY_MS = 24 * HOUR_MS
 _FIRST_S, _LAST_S = 631_152_000, 4_102_444_800  # 1990 and 2100
 _SERIAL_1970 = 25_569  # the day that spreadsheets count 1970-01-01 as
 
@@ -134,7 +133,7 @@ def _from_counts(counts: Doubles) -> Stamps:
     """Epoch times in s, ms, us or ns, and spreadsheets' serial days: their ranges do not overlap."""
     serial = counts < 100_000
     per_s = np.select([counts > _LAST_S * scale for scale in (1e6, 1e3, 1)], [1e9, 1e6, 1e3], 1)
-    seconds = np.where(serial, np.round((counts.clip(max=1e6) - _SERIAL_1970) * 86_400), counts / per_s)
+    seconds = np.where(serial, np.round((counts.clip(max=1e6) - _SERIAL_1970) * DAY_S), counts / per_s)
     return Stamps(np.round(seconds.clip(0, _LAST_S + 1) * 1000).astype(np.int64), ~serial)
 
 
@@ -145,7 +144,7 @@ def _from_calendar(text: pa.Array, order: str | None) -> Stamps:
     half = parts.field("half")
     hour = np.where(_filled(half), hour % 12 + 12 * flags(pc.equal(half, "pm")), hour)
     clock_s = hour * 3600 + minute * 60 + second
-    refuse((clock_s > 86_400) | (minute > 59) | (second > 60), _NOT_A_TIME)
+    refuse((clock_s > DAY_S) | (minute > 59) | (second > 60), _NOT_A_TIME)
     offset_s = _whole(parts.field("hours")) * 3600 + _whole(parts.field("minutes")) * 60
     offset_s[flags(pc.equal(parts.field("sign"), "-"))] *= -1
     part_ms = _whole(pc.ascii_rpad(parts.field("part"), 3, "0"))
