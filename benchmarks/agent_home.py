@@ -32,8 +32,8 @@ main()
 def run(quick: bool) -> list[Figure]:
     row_mb = _row_a_reading_mb()
     if quick:
-        return [*_home(10, 6), _month(3), _disk(1, 0.25, 300, row_mb)]
-    return [*_home(150, 18), _month(30), _disk(1, 2, 600, row_mb), _disk(100, 1.02, 250, row_mb)]
+        return [*_home(10, 6), _month(3, 2), _disk(1, 0.25, 300, row_mb)]
+    return [*_home(150, 18), _month(62, 30), _disk(1, 2, 600, row_mb), _disk(100, 1.02, 250, row_mb)]
 
 
 def _home(readings, seconds):
@@ -80,7 +80,8 @@ def _delay_s(bench, agent):
     return time.perf_counter() - started_s
 
 
-def _month(days):
+def _month(days, month_days):
+    """The month follows a lead-in, in which caches fill and theft scoring begins."""
     with rig(SimulatedFleet(1, after_slots=days * _DAY_SLOTS)) as bench, bench.agent() as agent:
         daily_mb = []
         for _ in range(days):
@@ -88,14 +89,15 @@ def _month(days):
             bench.wait_until_read(agent)
             daily_mb.append(agent.memory_mb)
         agent.wait_until(lambda: bench.count("theft", "flagged") >= days - 1)
-        peak_mb, third = agent.peak_memory_mb, days // 3
-    middle_mb, last_mb = max(daily_mb[third : 2 * third]), max(daily_mb[2 * third :])
+        peak_mb = agent.peak_memory_mb
+    lead_in = days - month_days
+    first_mb, last_mb = max(daily_mb[:lead_in]), max(daily_mb)
     return Figure(
         f"Agent memory, one meter over {days} simulated days at full speed",
-        f"peak {peak_mb:.0f} MB; {max(daily_mb[:third]):.1f}, {middle_mb:.1f} and {last_mb:.1f} MB "
-        "in each third",
-        target="130 MB, and flat",
-        met=peak_mb <= 130 and last_mb - middle_mb < 1,
+        f"peak {peak_mb:.0f} MB; {daily_mb[0]:.1f} MB on day 1, {first_mb:.1f} MB by day {lead_in}, "
+        f"{last_mb:.1f} MB by day {days}",
+        target=f"130 MB, and flat over the last {month_days} days",
+        met=peak_mb <= 130 and last_mb - first_mb < 1,
     )
 
 
