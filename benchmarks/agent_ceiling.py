@@ -43,15 +43,21 @@ def _hold(meters, seconds):
     waits_s = [6 * (after - before) for each in live.values() for before, after in pairwise(each)]
     first_s, last_s = max(bench.lags_s[:12]), max(bench.lags_s[-12:])
     allowed_mb = 130 + meters * 0.025
-    held = last_s < first_s + 1 and slots == meters * INTERVAL_SLOTS and len(live) == meters
+    usual_wait_s = median(waits_s or [seconds])
+    held = (
+        usual_wait_s <= 60
+        and last_s < first_s + 1
+        and slots == meters * INTERVAL_SLOTS
+        and len(live) == meters
+    )
     return [
         Figure(
             f"Agent on one core, {meters:,} simulated meters at 6 s for {seconds} s",
             f"{share:.0%} of the core; lag {first_s:.2f} s in the first tenth, {last_s:.2f} s in the last, "
             f"{max(bench.lags_s):.1f} s at worst; {slots:,} final slots in InfluxDB; live values "
-            f"{median(waits_s or [0]):.0f} s apart, {max(waits_s, default=0)} s at worst",
+            f"{usual_wait_s:.0f} s apart, {max(waits_s, default=seconds)} s at worst",
             f"Mosquitto used {broker_share:.0%} of a core, and InfluxDB {influx_share:.0%}",
-            "20,000 with no growing lag",
+            "20,000 with no growing lag, and a live value a minute",
             held,
         ),
         Figure(
