@@ -14,11 +14,12 @@ from wattlens.feedback import ACTIONS
 from wattlens.grid import INTERVAL_MS
 from wattlens.local_time import DAY_MS, DAY_S, to_local_s, to_local_s_by_zone
 from wattlens.progress import progress
-from wattlens.results import INTERVAL_S, Rows
+from wattlens.results import END_MS, INTERVAL_S, Rows
 from wattlens.settings import Settings
-from wattlens.stores import Results
+from wattlens.stores import Results, span_so_far
 
 _HOUR_INTERVALS = 3600 // INTERVAL_S
+_EMPTY_DAYS = 14  # in a row, after which it is quicker to ask where the next event is
 _NOT_APPLIANCES = {"mains", "export", "other"}
 
 
@@ -37,13 +38,13 @@ class History:
 
 def read_history(results: Results, settings: Settings, also: list[str]) -> History:
     """The last `insights.days` days up to the newest reading. The meters in `also` get a row regardless."""
-    span_ms = results.span("energy")
+    span_ms = span_so_far(results, "energy")
     first_ms, last_ms = span_ms or (0, 0)
     end_ms = last_ms + INTERVAL_MS
     start_ms = max(first_ms, end_ms - settings.insights.days * DAY_MS)
     first_day, last_day = to_local_s(np.array([start_ms, last_ms]) // 1000, settings.timezone) // DAY_S
     totals = _Totals(settings, int(first_day), int(last_day - first_day + 1))
-    for rows in _by_day(results, "energy", start_ms, end_ms if span_ms else 0):
+    for rows in _energy_by_day(results, start_ms, end_ms if span_ms else 0):
         totals.add(rows)
     totals.rows_for(also)
     return totals.finish(end_ms // 1000 if span_ms else 0)
@@ -51,8 +52,7 @@ def read_history(results: Results, settings: Settings, also: list[str]) -> Histo
 
 def read_feedback(results: Results) -> Events:
     """Every event ever: what a home adopted years ago, it still has."""
-    first_ms, last_ms = results.span("feedback") or (0, -1)
-    rows = Rows.merge(_by_day(results, "feedback", first_ms, last_ms + 1))
+    rows = Rows.merge(_feedback_by_day(results))
     stars = rows.numbers("rating")
     usable = (
         np.isin(rows.texts("action"), ACTIONS) & (rows.texts("meter") != "") & ~((stars < 1) | (stars > 5))
@@ -61,11 +61,21 @@ def read_feedback(results: Results) -> Events:
     return Events(meters, items, actions, stars[usable].tolist())
 
 
-def _by_day(results: Results, measurement: str, start_ms: int, end_ms: int) -> Iterator[Rows]:
+def _feedback_by_day(results: Results) -> Iterator[Rows]:
+    """Newest day first. Empty stretches are leapt over: one event dated 2000 must not cost 10,000 reads."""
+    end_ms = END_MS
+    while span_ms := results.span("feedback", end_ms=end_ms):
+        end_ms, empty_days = span_ms[1] + 1, 0
+        while end_ms > span_ms[0] and empty_days < _EMPTY_DAYS:
+            yield (rows := results.read("feedback", end_ms - DAY_MS, end_ms))
+            end_ms, empty_days = end_ms - DAY_MS, 0 if rows else empty_days + 1
+
+
+def _energy_by_day(results: Results, start_ms: int, end_ms: int) -> Iterator[Rows]:
     starts_ms = range(start_ms, end_ms, DAY_MS)
-    with progress(f"Reading {measurement}", len(starts_ms)) as bar:
+    with progress("Reading energy", len(starts_ms)) as bar:
         for at_ms in starts_ms:
-            if rows := results.read(measurement, at_ms, min(at_ms + DAY_MS, end_ms)):
+            if rows := results.read("energy", at_ms, min(at_ms + DAY_MS, end_ms)):
                 yield rows
             bar.update(1)
 

@@ -50,6 +50,12 @@ def segments(settings):
     return {row["meter"]: row["segment"] for row in latest(settings, "segment")}
 
 
+def test_one_hour_dated_years_ahead_does_not_hide_the_fleet(tmp_path):
+    settings = fill(write_settings(tmp_path), *fleet(), energy_points("m000", [300.0], 4_000_000_500))
+    assert "read 4.0 days" in refresh_store(settings)
+    assert len(set(segments(settings).values())) == 3
+
+
 def test_the_command_refreshes_real_influxdb(tmp_path, influxdb, database):
     path = write_settings(tmp_path, TARIFF, influxdb=influxdb, database=database)
     sunny = np.tile(np.r_[[300.0] * 10, [-900.0] * 5, [300.0] * 9], 4)
@@ -170,7 +176,9 @@ def test_locations_come_from_a_file_or_the_meters_and_feeders_are_left_out(tmp_p
 
 def test_the_store_is_read_a_day_at_a_time(tmp_path, monkeypatch):
     settings = fill(
-        write_settings(tmp_path), *fleet(1), said("m000", "solar", "saved", 9), said("m000", "ev", "saved")
+        write_settings(tmp_path),
+        *fleet(1),
+        *(said("m000", "solar", "saved", days) for days in (0, 9, 10, 9000)),
     )
     spans, read = [], LocalStore.read
 
@@ -181,7 +189,8 @@ def test_the_store_is_read_a_day_at_a_time(tmp_path, monkeypatch):
     monkeypatch.setattr(LocalStore, "read", watched)
     refresh_store(settings)
     assert max(spans) == 86_400_000
-    assert latest(settings, "refresh")[0]["feedback"] == 2
+    assert len(spans) < 50
+    assert latest(settings, "refresh")[0]["feedback"] == 4
 
 
 def test_a_half_written_refresh_leaves_the_last_good_one_in_view(tmp_path, monkeypatch):

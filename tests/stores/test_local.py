@@ -144,9 +144,9 @@ def test_ages_count_from_each_meters_own_newest_interval(store):
             )
     for time_ms in (1, 2, 3):
         store.write([Point(name, time_ms, {}, {"x": 1}) for name in ("segment_profile", "refresh")])
-    store.write([Point("agent", START_MS - n * DAY_S * 1000, {}, {"x": 1}) for n in (1, 3)])
+    store.write([Point("agent", START_MS + n * DAY_S * 1000, {}, {"x": 1}) for n in (9, 7)])
 
-    while retention.expire(store, StorageSettings(detail_days=2, history_days=5), START_S):
+    while retention.expire(store, StorageSettings(detail_days=2, history_days=5), START_S + 10 * DAY_S):
         pass
 
     for meter in ("today", "2013"):
@@ -154,6 +154,12 @@ def test_ages_count_from_each_meters_own_newest_interval(store):
         assert kept == [3 * 150, 6, 6, 10]
     assert store.read("segment_profile").time_ms.tolist() == [2, 3]
     assert len(store.read("agent")) == 1
+
+
+def test_a_clock_that_once_ran_ahead_expires_nothing_once_it_is_right(store):
+    store.add_intervals(intervals(start_s=START_S + 5000 * DAY_S))
+    store.add_intervals(intervals(count=3, step_s=DAY_S))
+    assert retention.expire(store, StorageSettings(), START_S + 3 * DAY_S) == 0
 
 
 def test_past_the_bound_the_oldest_detail_goes_first_and_records_last(store):

@@ -6,7 +6,7 @@ import pytest
 from tests.stores.intervals import DAY_S, START_S, intervals
 from wattlens.results import Point
 from wattlens.settings import Settings
-from wattlens.stores import last_refresh, open_results
+from wattlens.stores import last_refresh, open_results, span_so_far
 
 START_MS = START_S * 1000
 
@@ -70,6 +70,19 @@ def test_reads_pick_by_time_meter_and_field(results):
     assert results.span("energy", "c") == (START_MS + 900_000,) * 2
     assert results.span("energy", "nobody") is results.span("theft") is None
     assert np.array_equal(results.read("theft").numbers("score"), [])
+
+
+def test_rows_from_the_future_do_not_hide_the_others(results):
+    future_s = 4_000_000_500
+    results.add_intervals(intervals(["a", "b"], start_s=future_s))
+    results.add_intervals(intervals(["a"], count=2))
+    results.write(Point("theft", at_s * 1000, {"meter": "a"}, {"score": 0}) for at_s in (START_S, future_s))
+
+    for meter in (None, "a"):
+        assert span_so_far(results, "energy", meter) == (START_MS, START_MS + 900_000)
+        assert span_so_far(results, "theft", meter) == (START_MS, START_MS)
+    assert span_so_far(results, "energy", "b") == (future_s * 1000,) * 2
+    assert results.span("power", end_ms=START_MS + 7000) == (START_MS, START_MS + 6000)
 
 
 def test_writing_twice_changes_nothing(results):

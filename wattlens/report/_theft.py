@@ -11,7 +11,7 @@ from wattlens.local_time import DAY_S, to_local_s
 from wattlens.report._period import USUAL_DAYS, Period, date_of
 from wattlens.results import INTERVAL_S, Rows
 from wattlens.settings import Settings
-from wattlens.stores import Results
+from wattlens.stores import Results, span_so_far
 
 FEEDER_DAYS = 7
 _MOST_CHARTED = 6
@@ -33,7 +33,7 @@ class Theft:
 
 
 def read_theft(results: Results, settings: Settings, days: int | None) -> Theft | None:
-    span_ms = results.span("theft")
+    span_ms = span_so_far(results, "theft")
     if span_ms is None:
         return None
     period = Period.covering(span_ms, settings.timezone).newest(max(days or USUAL_DAYS, _LEAST_DAYS))
@@ -107,7 +107,7 @@ def _with_nulls(values: Doubles) -> list[float | None]:
 
 def read_feeders(results: Results, settings: Settings) -> dict[str, dict[str, float]]:
     """Each feeder's totals over the last `FEEDER_DAYS`, largest loss first."""
-    span_ms = results.span("feeder")
+    span_ms = span_so_far(results, "feeder")
     if span_ms is None:
         return {}
     rows = results.read("feeder", *Period.covering(span_ms, settings.timezone).newest(FEEDER_DAYS).bounds_ms)

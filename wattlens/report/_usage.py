@@ -16,7 +16,7 @@ from wattlens.report._period import USUAL_DAYS, Period
 from wattlens.results import INTERVAL_S, Rows
 from wattlens.settings import Settings
 from wattlens.settings.tariff import TariffSettings
-from wattlens.stores import Results
+from wattlens.stores import Results, span_so_far
 
 ROW_BUDGET = 1_000_000
 _LEAST_DAYS = 2  # the newest is seldom whole
@@ -139,7 +139,7 @@ class Usage:
 
 def read_usage(results: Results, settings: Settings, days: int | None, meter: str | None) -> Usage | None:
     """Add up the newest days of `energy`, if there is any. Without `days`, a large fleet gets fewer."""
-    span_ms = results.span("energy", meter)
+    span_ms = span_so_far(results, "energy", meter)
     if span_ms is None:
         return None
     zone = settings.timezone if meter is None else settings.zone_of(meter)

@@ -1,6 +1,13 @@
 """Where results are kept: InfluxDB if the settings name one, otherwise SQLite in the state folder."""
 
-from wattlens.stores._base import Results, StoreBusyError, StoreError, StoreFullError, last_refresh
+from wattlens.stores._base import (
+    Results,
+    StoreBusyError,
+    StoreError,
+    StoreFullError,
+    last_refresh,
+    span_so_far,
+)
 from wattlens.stores._opening import has_store, lock_state, open_results
 from wattlens.stores.local import LocalStore
 
@@ -14,4 +21,5 @@ __all__ = [
     "last_refresh",
     "lock_state",
     "open_results",
+    "span_so_far",
 ]

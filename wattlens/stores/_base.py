@@ -1,11 +1,12 @@
 """What both stores offer."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Self
 
 from wattlens.errors import WattlensError
-from wattlens.results import END_MS, Intervals, Point, Rows
+from wattlens.results import END_MS, MAX_AHEAD_MS, Intervals, Point, Rows
 
 
 class StoreError(WattlensError):
@@ -36,8 +37,10 @@ class Results(ABC):
         """The rows from `start_ms` up to, but not at, `end_ms`, in time order. Tags always come too."""
 
     @abstractmethod
-    def span(self, measurement: str, meter: str | None = None) -> tuple[int, int] | None:
-        """The times of the first and the last row, in ms; None if there is no row."""
+    def span(
+        self, measurement: str, meter: str | None = None, end_ms: int = END_MS
+    ) -> tuple[int, int] | None:
+        """The times of the first and the last row before `end_ms`; None if there is no row."""
 
     @abstractmethod
     def write(self, points: Iterable[Point]) -> None:
@@ -55,6 +58,15 @@ class Results(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def span_so_far(results: Results, measurement: str, meter: str | None = None) -> tuple[int, int] | None:
+    """The span without rows from the future, which a gateway's clock that once ran ahead leaves behind.
+
+    If there are no others, it is this machine's clock that is wrong.
+    """
+    until_ms = time.time_ns() // 1_000_000 + MAX_AHEAD_MS
+    return results.span(measurement, meter, until_ms) or results.span(measurement, meter)
 
 
 def last_refresh(results: Results, measurement: str, meter: str | None = None) -> Rows:

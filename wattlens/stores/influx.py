@@ -94,10 +94,12 @@ class InfluxStore(Results):
             for rows in self._select(database, measurement, columns, span_ms, meter)
         )
 
-    def span(self, measurement: str, meter: str | None = None) -> tuple[int, int] | None:
+    def span(
+        self, measurement: str, meter: str | None = None, end_ms: int = END_MS
+    ) -> tuple[int, int] | None:
         database, ends_ms = self.settings.database_of(measurement), []
         for order in ("ASC", "DESC"):
-            found = next(self._select(database, measurement, "*", (0, END_MS), meter, order), None)
+            found = next(self._select(database, measurement, "*", (0, end_ms), meter, order), None)
             if found is None:
                 return None
             ends_ms.append(int(found.time_ms[0]))

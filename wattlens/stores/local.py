@@ -225,24 +225,29 @@ class LocalStore(Results):
             {"after_s": start_ms // 1000 - INTERVAL_S, "end_s": -(-end_ms // 1000), "meter": meter},
         )
 
-    def span(self, measurement: str, meter: str | None = None) -> tuple[int, int] | None:
+    def span(
+        self, measurement: str, meter: str | None = None, end_ms: int = END_MS
+    ) -> tuple[int, int] | None:
         query = """SELECT time_ms FROM points WHERE measurement = ? AND meter = coalesce(?, meter)
-            ORDER BY time_ms {} LIMIT 1"""
+            AND time_ms < ? ORDER BY time_ms {} LIMIT 1"""
         with self.explaining_errors():
-            ends_ms = [self.value(query.format(order), measurement, meter) for order in ("ASC", "DESC")]
-            for start_s in self._outer_starts_s(measurement, meter):
-                span_ms = start_s * 1000, (start_s + INTERVAL_S) * 1000
+            ends_ms = [
+                self.value(query.format(order), measurement, meter, end_ms) for order in ("ASC", "DESC")
+            ]
+            for start_s in self._outer_starts_s(measurement, meter, end_ms):
+                span_ms = start_s * 1000, min((start_s + INTERVAL_S) * 1000, end_ms)
                 for rows in self._read_blocks(measurement, *span_ms, meter, ["coverage", "mains_w"]):
-                    ends_ms += [int(rows.time_ms.min()), int(rows.time_ms.max())]
+                    ends_ms += rows.time_ms.tolist()
         known_ms = [time_ms for time_ms in ends_ms if time_ms is not None]
         return (min(known_ms), max(known_ms)) if known_ms else None
 
-    def _outer_starts_s(self, table: str, meter: str | None) -> set[int]:
+    def _outer_starts_s(self, table: str, meter: str | None, end_ms: int) -> set[int]:
         if table not in BLOCK_MEASUREMENTS:
             return set()
         if meter is None:
-            return {self.value(f"SELECT {end}(start_s) FROM {table}") for end in ("min", "max")} - {None}
-        (ends_s,) = self._select_blocks("min(at_s), max(at_s)", table, 0, END_MS, meter).fetchall()
+            query = f"SELECT {{}}(start_s) FROM {table} WHERE start_s < ?"
+            return {self.value(query.format(end), end_ms / 1000) for end in ("min", "max")} - {None}
+        (ends_s,) = self._select_blocks("min(at_s), max(at_s)", table, 0, end_ms, meter).fetchall()
         return set(ends_s) - {None}
 
     def blocks_after(self, table: str, after_id: int, limit: int) -> tuple[int, list[Block]]:

@@ -24,8 +24,9 @@ def expire(store: LocalStore, limits: StorageSettings, now_s: float) -> int:
     """Delete some of what is too old, and say how much: call again until that is 0.
 
     A meter's age limits count back from its own newest interval, so a replay of 2013 is kept as today is.
+    They never count from the future, where a clock that once ran ahead may have left an interval.
     """
-    newest_s = store.value("SELECT max(newest_s) FROM meters") or 0
+    newest_s = min(store.value("SELECT max(newest_s) FROM meters") or 0, int(now_s))
     deleted = 0
     for name in METER_MEASUREMENTS:
         if name == "feedback" or name in REFRESH_MEASUREMENTS:
