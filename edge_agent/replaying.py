@@ -8,6 +8,8 @@ import secrets
 import time
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
+from datetime import timedelta, timezone
 from threading import Condition
 
 import numpy as np
@@ -23,6 +25,7 @@ from wattlens.results import EARLIEST_MS, MAX_AHEAD_MS
 from wattlens.settings import Settings
 from wattlens.settings.meters import METER, METER_ID_RULE, is_meter_id
 from wattlens.settings.mqtt import MqttSettings
+from wattlens.tables.options import TableOptions
 
 _BATCH = 400  # two are under way at most, and stock Mosquitto queues 1000
 _PATIENCE_S = 60
@@ -45,6 +48,20 @@ def find_topic(settings: Settings, meter: str) -> str:
         f"no [[meters]] table reads plain json from a meter called {meter}; "
         'add one with topic = "meters/{meter}/reading" and format = "json"'
     )
+
+
+def in_meters_zone(table: TableOptions, settings: Settings, meter: str) -> TableOptions:
+    """The options, with the zone that the settings state for the meter where they give none."""
+    if table.timezone or table.times_in:
+        return table
+    if not (settings.meter(meter).timezone or "timezone" in settings.model_fields_set):
+        return table
+    if not isinstance(zone := settings.zone_of(meter), timezone):
+        return replace(table, timezone=str(zone))
+    hours, rest = divmod(zone.utcoffset(None), timedelta(hours=1))
+    if rest:
+        raise WattlensError(f"say which clock the recording keeps, such as --times-in {zone}")
+    return replace(table, timezone=f"Etc/GMT{-hours:+}")  # these names have the opposite sign
 
 
 def usable_times(times_ms: Ints, shift: bool, speed: float | None) -> Ints:

@@ -30,16 +30,14 @@ def replay(
 
     Here --timezone defaults to the meter's zone in the settings file.
     """
-    import dataclasses
-
-    from edge_agent.replaying import find_topic, publish_recording, usable_times
+    from edge_agent.replaying import find_topic, in_meters_zone, publish_recording, usable_times
     from wattlens.settings import load_settings
     from wattlens.tables.power import read_power
 
     settings = load_settings(config)
     topic = find_topic(settings, meter)
-    zone = table.timezone or getattr(settings.meter(meter).zone, "key", settings.timezone.key)
-    recording = read_power(source, dataclasses.replace(table, timezone=zone), step)
+    recording = read_power(source, in_meters_zone(table, settings, meter), step)
+    print("\n".join(recording.notes), flush=True)
     times_ms = usable_times(recording.times_ms, shift or not recording.timed, speed)
     confirmed = publish_recording(settings.mqtt, topic, times_ms, recording.power_w, speed)
     print(

@@ -9,13 +9,15 @@ import pytest
 
 from edge_agent import replaying
 from edge_agent.confirming import confirm, subscribe
-from edge_agent.replaying import find_topic, publish_recording, usable_times
+from edge_agent.replaying import find_topic, in_meters_zone, publish_recording, usable_times
 from tests.cli import wattlens, write_settings
 from tests.meters.broker import client_of, listening
 from tests.servers import Mosquitto, wait_until
 from wattlens.errors import WattlensError
 from wattlens.settings import Settings
 from wattlens.settings.mqtt import MqttSettings
+from wattlens.tables.options import NO_OPTIONS
+from wattlens.tables.power import read_power
 
 TIMES_MS = 1_400_000_000_000 + 6000 * np.arange(3000)
 
@@ -32,6 +34,22 @@ def test_a_table_is_published_in_time_order(tmp_path, mosquitto):
         {"timestamp": "2026-05-04T12:00:06Z", "power_w": 500},
     ]
     assert "no running agent confirmed" in done.stderr
+
+
+def test_local_times_are_in_the_zone_that_the_settings_state(tmp_path):
+    def first_time(header="time", **keys):
+        (path := tmp_path / "home.csv").write_text(f"{header},power_w\n2026-05-04 13:00,500\n")
+        options = in_meters_zone(NO_OPTIONS, Settings.model_validate(keys), "flat")
+        return str(read_power(path, options).times_ms.astype("M8[ms]")[0])[11:16]
+
+    assert first_time() == "13:00"
+    assert first_time(timezone="Europe/Berlin") == "11:00"
+    fixed = {"timezone": "Europe/Berlin", "meters": [{"id": "flat", "timezone": "+01:00"}]}
+    assert (first_time(**fixed), first_time("time (UTC)", **fixed)) == ("12:00", "13:00")
+    with pytest.raises(WattlensError, match=r"--times-in UTC\+05:30"):
+        first_time(meters=[{"id": "flat", "timezone": "+05:30"}])
+    with pytest.raises(WattlensError, match="holds local times"):
+        first_time("time (local)")
 
 
 def test_an_agent_that_stalls_loses_nothing_to_a_stock_queue(tmp_path):
