@@ -16,7 +16,7 @@ from fleet_insights.habits import find_habits
 from fleet_insights.loads import Loads
 from fleet_insights.locations import read_locations
 from fleet_insights.offers.programmes import Offer, find_offers
-from fleet_insights.segments.comparison import compare
+from fleet_insights.segments.comparison import CLUSTERS, compare
 from fleet_insights.segments.geography import Geography
 from fleet_insights.segments.segmenter import segment_fleet
 from wattlens.errors import WattlensError
@@ -58,6 +58,10 @@ def segment_file(
 
     habits = find_habits(loads)
     found = segment_fleet(loads, habits, settings, addresses, _previous_segments(out / "segments.csv"))
+    if extras.comparison and (placed := np.count_nonzero(found.ids)) < CLUSTERS[0]:
+        raise WattlensError(
+            f"--compare needs {CLUSTERS[0]} meters that can be placed, and there are {placed}"
+        )
     ratings = rate(events, meters, catalogue)
     export = Use(habits.export_kwh * YEAR_DAYS, np.full(len(meters), np.nan), habits.days)
     has = with_evidence(ratings.adopted, catalogue, {"export": export})

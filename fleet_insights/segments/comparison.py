@@ -37,7 +37,7 @@ def compare(
                 ("GMF", factors, usage_coordinates(refit_with_geography(load, plain, geography, pull)))
             )
     for method, size, points in spaces:
-        for clusters in CLUSTERS:
+        for clusters in (count for count in CLUSTERS if count <= len(points)):
             labels = cosine_kmeans(points, clusters, seed)
             measures = h_index(points, labels), h_index(curves, labels), spread(curves, labels)
             yield Trial(method, size, clusters, *(round(value, 4) for value in measures)), labels

@@ -46,6 +46,17 @@ def test_segment_writes_tables_and_plots(tmp_path):
     assert [(out / name).read_bytes()[:4] for name in ("segments.png", "offers.png")] == [PNG, PNG]
 
 
+def test_a_small_fleet_is_compared_as_far_as_it_can_be(tmp_path):
+    def compare(homes):
+        source, settings = write_long(tmp_path / "loads.csv", peaked_w(homes)), InsightsSettings(segments=2)
+        list(segment_file(source, tmp_path, NO_OPTIONS, settings, Extras(plots=False, comparison=True)))
+        return set(pd.read_csv(tmp_path / "comparison.csv")["clusters"])
+
+    assert compare(6) == {5, 6}
+    with pytest.raises(WattlensError, match="--compare needs 5 meters"):
+        compare(4)
+
+
 def test_the_order_of_rows_and_the_spelling_of_places_change_nothing(tmp_path):
     source, places = write_long(tmp_path / "loads.csv", peaked_w(40, kinds=1)), tmp_path / "places.csv"
     towns = pd.DataFrame({"meter": names(40), "town": ["Ash", "Elm Green"] * 20})
