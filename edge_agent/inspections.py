@@ -1,20 +1,19 @@
 """Record what inspectors find, and export it as training labels. Both work while the agent runs."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_agent.theft_history import Inspection, TheftHistory
 from edge_agent.theft_watch import after_inspection, theft_point
 from onnx_models.theft.days import HOURS, MIN_DAYS, to_date, to_day
+from wattlens.arrays import Floats
 from wattlens.errors import WattlensError
 from wattlens.settings import Settings
-from wattlens.settings.meters import named_meters
-from wattlens.stores import LocalStore
-from wattlens.stores.local import FILE_NAME
+from wattlens.stores import LocalStore, has_store
 
 _LABELS = {"honest": 0, "theft": 1}
 
@@ -31,9 +30,8 @@ def record_inspection(settings: Settings, meter: str, result: str, when: date | 
             raise WattlensError(f"--date {when} is in the future")
         inspection = Inspection(meter, day, result)
         history.record(inspection)
-        own = named_meters(settings.meters).get(meter)
         verdict = after_inspection(inspection, f"a new baseline takes {MIN_DAYS} days")
-        store.write([theft_point(meter, state.day, (own and own.zone) or settings.timezone, verdict)])
+        store.write([theft_point(meter, state.day, settings.zone_of(meter), verdict)])
     return f"Meter {meter}: {verdict.reason}"
 
 
@@ -54,33 +52,31 @@ def export_labels(settings: Settings, out: Path) -> str:
             raise WattlensError(
                 "no inspection has found a meter honest or tampered; see `wattlens inspection`"
             )
+        labels = []
         with table_writer(out) as write:
             for found, after in cases:
-                # The day of the visit is partly before it and partly after.
-                days = history.load([found.meter], [after], found.day - 1)
-                assert days.hourly_kw is not None
-                unshaped = np.isnan(days.hourly_kw).all()
-                energy_kwh = (
-                    days.total_kwh[..., None].repeat(HOURS, 2) / HOURS if unshaped else days.hourly_kw
-                ).ravel()
-                hour = np.flatnonzero(~np.isnan(energy_kwh))
-                write(
-                    {
-                        "meter": [f"{found.meter}@{to_date(found.day)}"] * len(hour),
-                        "timestamp": (days.first_day * HOURS + hour)
-                        .astype("datetime64[h]")
-                        .astype("datetime64[s]"),
-                        "energy_kwh": energy_kwh[hour],
-                        "label": np.full(len(hour), _LABELS[found.result]),
-                    }
-                )
-    thefts = sum(_LABELS[found.result] for found, _ in cases)
-    return f"Wrote {out}: {thefts} with theft, {len(cases) - thefts} honest"
+                times, energy_kwh = _hours_before(history, found, after)
+                if len(times):
+                    labels.append(label := _LABELS[found.result])
+                    meter = [f"{found.meter}@{to_date(found.day)}"] * len(times)
+                    columns = {"meter": meter, "timestamp": times, "energy_kwh": energy_kwh}
+                    write(columns | {"label": np.full(len(times), label)})
+            if not labels:
+                raise WattlensError("no inspected meter has a whole day of readings before its inspection")
+    return f"Wrote {out}: {sum(labels)} with theft, {len(labels) - sum(labels)} honest"
 
 
-@contextmanager
-def _open(settings: Settings) -> Iterator[LocalStore]:
-    if not (settings.state_dir / FILE_NAME).exists():
+def _hours_before(history: TheftHistory, found: Inspection, after: int) -> tuple[NDArray[Any], Floats]:
+    """The known hours' starts and kWh. The day of the visit is partly after it, and is left out."""
+    days = history.load([found.meter], [after], found.day - 1)
+    assert days.hourly_kw is not None
+    unshaped = np.isnan(days.hourly_kw).all()
+    energy_kwh = (days.total_kwh[..., None].repeat(HOURS, 2) / HOURS if unshaped else days.hourly_kw).ravel()
+    hour = np.flatnonzero(~np.isnan(energy_kwh))
+    return (days.first_day * HOURS + hour).astype("datetime64[h]").astype("datetime64[s]"), energy_kwh[hour]
+
+
+def _open(settings: Settings) -> LocalStore:
+    if not has_store(settings.state_dir):
         raise WattlensError(f"the agent has not yet run with state_dir {settings.state_dir}")
-    with closing(LocalStore(settings.state_dir)) as store:
-        yield store
+    return LocalStore(settings.state_dir)

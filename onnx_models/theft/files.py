@@ -40,7 +40,8 @@ def score_file(
         settings = load_settings(config)
         feeders, model_dir = settings.feeders, model_dir or settings.agent.model_dir
         false_alarm_rate = false_alarm_rate or settings.theft.false_alarm_rate
-        options = replace(options, timezone=options.timezone or settings.timezone.key)
+        if "timezone" in settings.model_fields_set:  # the reader is warier of times with no stated zone
+            options = replace(options, timezone=options.timezone or settings.timezone.key)
         check_output(losses_out, source)
     model = TheftModel.load(model_dir, or_shipped=not own_model)
     meters, days = _read(source, options)

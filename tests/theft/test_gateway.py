@@ -154,6 +154,25 @@ def test_an_inspection_resets_the_baseline_and_becomes_a_label(tmp_path):
     np.testing.assert_allclose(fleet.energy_kwh[0, : 49 * 24], kw[:49].ravel(), atol=1e-4)
 
 
+def test_an_inspection_with_no_days_before_it_is_no_label(tmp_path):
+    gateway, out = Gateway(tmp_path), tmp_path / "labels.parquet"
+    gateway.hours(hourly_kw(1)[0, :4])
+    record_inspection(gateway.settings, "home", "honest", date(2026, 1, 1))
+    with pytest.raises(WattlensError, match="no inspected meter has a whole day"):
+        export_labels(gateway.settings, out)
+    record_inspection(gateway.settings, "home", "theft", None)
+    assert "1 with theft, 0 honest" in export_labels(gateway.settings, out)
+    assert read_fleet(out, labelled=True).labels.tolist() == [1]
+
+
+def test_an_inspection_is_dated_by_the_zone_of_the_meters_table(tmp_path):
+    gateway = Gateway(tmp_path, 'meters = [{ format = "json", timezone = "+02:00" }]')
+    gateway.hours(hourly_kw(1)[0, :2])
+    record_inspection(gateway.settings, "home", "swap", None)
+    with gateway.store() as store:
+        assert store.read("theft").time_ms[-1] // 3_600_000 % 24 == 22
+
+
 def test_a_swap_is_no_label_and_mistakes_are_named(tmp_path):
     gateway = Gateway(tmp_path)
     with pytest.raises(WattlensError, match="has not yet run"):
