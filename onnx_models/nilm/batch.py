@@ -26,6 +26,7 @@ from wattlens.tables.writer import table_writer
 
 _CHUNK_SLOTS = 768 * BLOCK_SLOTS  # eight days
 _MOST_THREADS = 4
+_SLOWEST_USUAL_S = 90  # beyond it, a few fast spells do not make a recording worth splitting
 
 _Chunk = tuple[Ints, dict[str, NDArray[Any]]]  # slot numbers, and columns
 
@@ -52,10 +53,11 @@ def write_appliances(
     model: NilmModel, series: PowerSeries, zone: tzinfo, present: Bools, out: Path
 ) -> Summary:
     """Write a row for each slot with data, with columns for the appliances that are `present`."""
-    stretches = series.on_grid()
-    fast = np.concatenate([each.gets_appliances[~np.isnan(each.mains_w)] for each in stretches])
-    slots, slow_slots = len(fast), int(np.count_nonzero(~fast))
-    if slow_slots == slots or series.period_s > 90:
+    # Years of slow readings would take gigabytes on the grid, only to be refused.
+    stretches = series.on_grid() if series.period_s <= _SLOWEST_USUAL_S else []
+    fast = [each.gets_appliances[~np.isnan(each.mains_w)] for each in stretches]
+    slots, slow_slots = sum(map(len, fast)), sum(int(np.count_nonzero(~each)) for each in fast)
+    if slow_slots == slots:
         raise WattlensError(
             f"the readings are {series.period_s:g} s apart, and appliances need one every 60 s or faster: "
             "set the meter to report more often. `wattlens theft` and `segment` can use slower readings"
