@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import SHARED
+from trainer.markdown import markdown_table
 from wattlens.arrays import Floats
 
 GRID = SHARED / "data" / "grid"
@@ -31,8 +32,4 @@ def sgsc_items() -> pd.DataFrame:
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """As Markdown."""
-    print(f"\n{title}\n\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
-    for row in rows:
-        cells = (f"{cell:.3f}" if isinstance(cell, float | np.floating) else str(cell) for cell in row)
-        print(f"| {' | '.join(cells)} |", flush=True)
+    print(f"\n{title}\n\n{markdown_table(header, rows)}", flush=True)

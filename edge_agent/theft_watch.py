@@ -14,7 +14,7 @@ from onnx_models.theft.feeders import STAND_IN_DAYS, feeder_losses
 from onnx_models.theft.steps import find_steps
 from wattlens.arrays import Ints
 from wattlens.grid import APPLIANCE_PERIOD_S
-from wattlens.local_time import DAY_S, to_local_s
+from wattlens.local_time import DAY_S, to_local_s_by_zone
 from wattlens.results import INTERVAL_S, Intervals, Point
 from wattlens.settings import Settings
 from wattlens.settings.theft import FeederSettings
@@ -75,9 +75,8 @@ class TheftWatch:
         for meter, step_bins, (start_s, day, next_day, hour, energy_mwh, known_s, measured) in rows:
             state = open_days.get(meter)
             if state and day < state.day - 2:
-                state = open_days[meter] = OpenDay(
-                    day, start_s
-                )  # a clock that was far ahead has been put right
+                # A clock that was far ahead has been put right.
+                state = open_days[meter] = OpenDay(day, start_s)
             if state and start_s < state.next_s:
                 continue
             if not state or day > state.day:
@@ -93,12 +92,8 @@ class TheftWatch:
         return finished
 
     def _columns(self, intervals: Intervals) -> Ints:
-        by_zone = defaultdict(list)
-        for i, meter in enumerate(intervals.meters):
-            by_zone[self._zone_of(meter)].append(i)
-        local_s: Ints = np.column_stack([intervals.start_s, intervals.start_s + INTERVAL_S])
-        for zone, rows in by_zone.items():
-            local_s[rows] = to_local_s(local_s[rows].ravel(), zone).reshape(-1, 2)
+        edges_s = np.column_stack([intervals.start_s, intervals.start_s + INTERVAL_S])
+        local_s = to_local_s_by_zone(edges_s, list(map(self._zone_of, intervals.meters)))
         net_kwh = intervals.mains_kwh - np.nan_to_num(intervals.export_kwh)
         known = np.isfinite(net_kwh) & (intervals.coverage > 0)
         # A counter spreads an outage's energy evenly, and level hours would look like tampering.

@@ -7,9 +7,8 @@ import numpy as np
 
 from wattlens.arrays import Ints
 
-DAY_S = 86_400
-HOUR_MS = 3_600_000
-DAY_MS = 24 * HOUR_MS
+HOUR_S, DAY_S = 3600, 86_400
+HOUR_MS, DAY_MS = 1000 * HOUR_S, 1000 * DAY_S
 _QUARTER_HOUR_S = 900  # clocks change only on a quarter hour
 
 

@@ -5,22 +5,22 @@ import numpy as np
 from onnx_models.theft.days import HOURS, Days, day_total_kwh, hour_mean_kw
 from onnx_models.theft.steps import StepCounts, count_steps, find_steps
 from wattlens.arrays import Floats, Ints
-from wattlens.grid import INTERVAL_MS, INTERVAL_SLOTS, to_grid
-from wattlens.local_time import DAY_S, to_local_s
+from wattlens.grid import INTERVAL_SLOTS, to_grid
+from wattlens.local_time import DAY_S, HOUR_S, to_local_s
+from wattlens.results import INTERVAL_S
 from wattlens.tables.fleet import Fleet
 from wattlens.tables.power import PowerSeries
 
-_HOUR_S = 3600
 _CELLS_AT_ONCE = 400_000
 
 
 def to_days(fleet: Fleet) -> Days:
     """By the fleet's own zone. An interval counts for the hour, or the day, that holds its middle."""
-    by_hour = fleet.step_s <= _HOUR_S
+    by_hour = fleet.step_s <= HOUR_S
     middle_s = np.maximum.accumulate(to_local_s(fleet.times_ms // 1000 + fleet.step_s // 2, fleet.zone))
     first_day = int(middle_s[0] // DAY_S)
     width = int(middle_s[-1] // DAY_S) - first_day + 1
-    cell = (middle_s - first_day * DAY_S) // (_HOUR_S if by_hour else DAY_S)
+    cell = (middle_s - first_day * DAY_S) // (HOUR_S if by_hour else DAY_S)
     total_kwh = np.empty((len(fleet.meters), width), np.float32)
     hourly_kw = np.empty((*total_kwh.shape, HOURS), np.float32) if by_hour else None
     size = _CELLS_AT_ONCE // len(cell) + 1
@@ -28,7 +28,7 @@ def to_days(fleet: Fleet) -> Days:
         rows = slice(first, first + size)
         energy_kwh, known = _sum_by_cell(fleet.energy_kwh[rows], cell, width * (HOURS if by_hour else 1))
         energy_kwh = energy_kwh.reshape(len(known), width, -1)
-        known_h = known.reshape(energy_kwh.shape) * (fleet.step_s / _HOUR_S)
+        known_h = known.reshape(energy_kwh.shape) * (fleet.step_s / HOUR_S)
         total_kwh[rows] = day_total_kwh(np.einsum("mdh->md", energy_kwh), np.einsum("mdh->md", known_h))
         if hourly_kw is not None:
             hourly_kw[rows] = _without_level_start(hour_mean_kw(energy_kwh, known_h))
@@ -65,6 +65,6 @@ def _step_counts(series: PowerSeries, fleet: Fleet, first_day: int, width: int) 
         padding = lead, -(lead + len(stretch.mains_w)) % INTERVAL_SLOTS
         mains_w = np.pad(stretch.mains_w, padding, constant_values=np.nan).reshape(-1, INTERVAL_SLOTS)
         row, size = find_steps(mains_w, np.pad(stretch.period_s, padding, "edge")[::INTERVAL_SLOTS])
-        days.append(to_local_s((first + row) * (INTERVAL_MS // 1000), fleet.zone) // DAY_S - first_day)
+        days.append(to_local_s((first + row) * INTERVAL_S, fleet.zone) // DAY_S - first_day)
         bins.append(size)
     return count_steps(np.concatenate(days).clip(0, width - 1), np.concatenate(bins), width)

@@ -11,7 +11,6 @@ from wattlens.arrays import Floats
 
 NOTHING_FOUND = "no sign of tampering"
 _LATEST_DAYS = 28
-_MONTHS = "January February March April May June July August September October November December"
 
 
 def too_few_days(usable_days: int) -> str:
@@ -81,4 +80,4 @@ def _unlike(was: Floats, now: Floats) -> bool:
 
 def _spell(day: date, today: date) -> str:
     year = "" if day.year == today.year else f" {day.year}"
-    return f"{day.day} {_MONTHS.split()[day.month - 1]}{year}"
+    return f"{day.day} {day:%B}{year}"

@@ -57,7 +57,7 @@ def assert_kwh(fleet, expected):
 )
 def test_every_layout_gives_the_same_fleet(saved, small_blocks, text):
     fleet = read_fleet(saved(text))
-    assert (fleet.meters, fleet.start_ms, fleet.step_s) == (["007", "b"], START_S * 1000, 1800)
+    assert (fleet.meters, fleet.times_ms[0], fleet.step_s) == (["007", "b"], START_S * 1000, 1800)
     assert_kwh(fleet, [[1, -0.5, NAN, 2], [NAN, 0, 0.25, NAN]])
 
 
@@ -82,7 +82,9 @@ def test_sgcc_has_its_dates_out_of_order_with_blanks_and_labels(saved):
     path = saved("CONS_NO,FLAG,2014/1/1,2014/1/10,2014/1/2\nA,1,1.5,3,\nB,0,,6,5\nC,,,,\n")
     fleet = read_fleet(path, TableOptions(timezone="Asia/Shanghai"), labelled=True)
     assert (
-        fleet.local_ms[0] == np.datetime64("2014-01-01", "ms").astype(int) == fleet.start_ms + 8 * 3_600_000
+        fleet.local_ms[0]
+        == np.datetime64("2014-01-01", "ms").astype(int)
+        == fleet.times_ms[0] + 8 * 3_600_000
     )
     np.testing.assert_equal(fleet.energy_kwh[:, [0, 1, 9]], [[1.5, NAN, 3], [NAN, 5, 6], [NAN] * 3])
     np.testing.assert_equal(fleet.labels, [1, 0, NAN])
@@ -159,7 +161,7 @@ def test_columns_for_the_hours_of_a_day_may_be_named_for_their_ends(saved, last)
     header = ",".join(["date", *(f"{hour}:00" for hour in range(1, 24)), last])
     hours = ",".join(map(str, [1, 2] * 12))
     fleet = read_fleet(saved(f"{header}\n2026-07-01,{hours}\n2026-07-02,{hours}\n"), LONDON)
-    assert (fleet.meters, fleet.start_ms) == (["table"], 1782860400000)
+    assert (fleet.meters, fleet.times_ms[0]) == (["table"], 1782860400000)
     assert_kwh(fleet, [[1, 2] * 24])
     with pytest.raises(WattlensError, match=r"line 2: '2:00' is a time that clocks .* skipped"):
         read_fleet(saved(f"{header}\n2026-03-29,{hours}\n"), LONDON)
@@ -168,7 +170,7 @@ def test_columns_for_the_hours_of_a_day_may_be_named_for_their_ends(saved, last)
 def test_fast_readings_named_for_their_ends_move_by_their_own_period(saved):
     rows = "".join(f"2026-03-14 00:{at:02},{0.1 if at <= 15 else 0.2}\n" for at in range(5, 31, 5))
     fleet = read_fleet(saved(f"Period ending,kWh\n{rows}"))
-    assert fleet.start_ms == START_S * 1000
+    assert fleet.times_ms[0] == START_S * 1000
     assert_kwh(fleet, [[0.3, 0.6]])
 
 

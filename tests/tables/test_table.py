@@ -19,6 +19,11 @@ rewriting_one_file = settings(
 )
 
 
+def times_ms(table):
+    with table.file.clock(["t"]) as clock:
+        return table.times_by(clock, ["t"])
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -136,7 +141,7 @@ def test_parquet_ids_and_numbers_may_be_of_any_type(tmp_path):
     ],
 )
 def test_every_spelling_of_a_time_is_the_same_instant(saved, text):
-    assert read_table(saved(f"t;x\n{text};1\n")).times_ms("t") == [1773500645000]
+    assert times_ms(read_table(saved(f"t;x\n{text};1\n"))) == [1773500645000]
 
 
 @pytest.mark.parametrize(
@@ -144,15 +149,15 @@ def test_every_spelling_of_a_time_is_the_same_instant(saved, text):
 )
 def test_what_is_not_a_time_is_refused(saved, text):
     with pytest.raises(WattlensError, match="line 3"):
-        read_table(saved(f"t;x\n2026-03-14;1\n{text};1\n")).times_ms("t")
+        times_ms(read_table(saved(f"t;x\n2026-03-14;1\n{text};1\n")))
 
 
 @pytest.mark.parametrize(("order", "month"), [("dmy", 2), ("mdy", 1)])
 def test_a_date_with_two_readings_needs_the_option(saved, order, month):
     path = saved("t,x\n01/02/2026,1\n")
     with pytest.raises(WattlensError, match=r"line 2: '01/02/2026' .* --date-order"):
-        read_table(path).times_ms("t")
-    [time_ms] = read_table(path, TableOptions(date_order=order)).times_ms("t")
+        times_ms(read_table(path))
+    [time_ms] = times_ms(read_table(path, TableOptions(date_order=order)))
     assert datetime.fromtimestamp(time_ms / 1000, UTC).month == month
 
 
@@ -165,12 +170,12 @@ def test_a_date_with_two_readings_needs_the_option(saved, order, month):
 def test_times_are_read_rightly_or_called_ambiguous(saved, times, date, clock):
     path = saved("t;x\n" + "".join(f"{time:{date} {clock}};1\n" for time in times))
     try:
-        found = read_table(path).times_ms("t")
+        found = times_ms(read_table(path))
     except WattlensError as error:
         message = str(error)
         assert "--date-order" in message
         order = "".join(letter for letter in date.lower() if letter in "dmy")
-        found = read_table(path, TableOptions(date_order=order)).times_ms("t")
+        found = times_ms(read_table(path, TableOptions(date_order=order)))
     assert list(found) == [time.replace(microsecond=0, tzinfo=UTC).timestamp() * 1000 for time in times]
 
 

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
 
 from onnx_models.theft import Days, TheftModel
+from trainer.markdown import markdown_table
 from wattlens.arrays import Bools, Doubles
 from wattlens.tables.writer import write_table
 
@@ -55,9 +56,7 @@ def publish(findings: Findings, folder: Path) -> str:
     text = []
     for name, rows in findings.tables.items():
         write_table(folder / f"{name}.csv", {column: [row[column] for row in rows] for column in rows[0]})
-        lines = [list(rows[0]), ["---"] * len(rows[0])]
-        lines += [[f"{x:.3f}" if isinstance(x, float) else str(x) for x in row.values()] for row in rows]
-        text.append(f"{name}\n" + "\n".join(f"| {' | '.join(line)} |" for line in lines))
+        text.append(f"{name}\n{markdown_table(rows[0], (row.values() for row in rows))}")
     if findings.curves:
         _plot(findings.curves).savefig(folder / "roc.png", dpi=100)
     return "\n\n".join([*text, f"Wrote the tables{' and roc.png' if findings.curves else ''} in {folder}"])

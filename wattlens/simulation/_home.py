@@ -10,9 +10,10 @@ import numpy as np
 from numpy.random import Generator
 
 from wattlens.arrays import Doubles, Floats, Ints
+from wattlens.local_time import DAY_S, HOUR_S
 from wattlens.simulation import _appliances
 from wattlens.simulation._households import HOUSEHOLDS, Diary
-from wattlens.simulation._pulses import DAY_S, HOUR_S, MINUTE_S, join, pulses, sample
+from wattlens.simulation._pulses import MINUTE_S, join, pulses, sample
 
 APPLIANCES = ("kettle", "fridge", "washing_machine", "microwave", "dishwasher")
 START = datetime(2026, 1, 5, tzinfo=UTC)  # a Monday

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from wattlens.arrays import Bools, Doubles
-from wattlens.simulation._pulses import DAY_S, HOUR_S
+from wattlens.local_time import DAY_S, HOUR_S
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from wattlens.arrays import Doubles
 
-MINUTE_S, HOUR_S, DAY_S = 60, 3600, 86400
+MINUTE_S = 60
 
 
 def pulses(start_s: ArrayLike, duration_s: ArrayLike, power_w: ArrayLike) -> Doubles:

@@ -31,10 +31,6 @@ class Fleet:
     fast: dict[str, PowerSeries] = field(default_factory=dict)
 
     @property
-    def start_ms(self) -> int:
-        return int(self.times_ms[0])
-
-    @property
     def local_ms(self) -> Ints:
         """Each interval's start on the local clock."""
         return to_local_s(self.times_ms // 1000, self.zone) * 1000

@@ -209,11 +209,6 @@ class Table:
         parse = partial(parse_numbers, point_is_decimal=self.file.source.point_is_decimal, unit=unit)
         return self._parse(names, stacked, parse, "decimal", decimal_mark).reshape(len(names), len(self))
 
-    def times_ms(self, name: str) -> Ints:
-        """A column of times, in UTC."""
-        with self.file.clock([name]) as clock:
-            return self.times_by(clock, [name])
-
     def times_by(self, clock: Clock, names: Sequence[str], series: Ints | None = None) -> Ints:
         """Times in UTC, from one column or a date and a time. They are final when `clock` closes."""
 
