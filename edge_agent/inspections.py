@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from edge_agent.theft_history import Inspection, TheftHistory
 from edge_agent.theft_watch import after_inspection, theft_point
 from onnx_models.theft.days import HOURS, MIN_DAYS, to_date, to_day
-from wattlens.arrays import Floats
 from wattlens.errors import WattlensError
 from wattlens.settings import Settings
 from wattlens.stores import LocalStore, has_store
@@ -66,7 +65,7 @@ def export_labels(settings: Settings, out: Path) -> str:
     return f"Wrote {out}: {sum(labels)} with theft, {len(labels) - sum(labels)} honest"
 
 
-def _hours_before(history: TheftHistory, found: Inspection, after: int) -> tuple[NDArray[Any], Floats]:
+def _hours_before(history: TheftHistory, found: Inspection, after: int) -> tuple[NDArray[Any], NDArray[Any]]:
     """The known hours' starts and kWh. The day of the visit is partly after it, and is left out."""
     days = history.load([found.meter], [after], found.day - 1)
     assert days.hourly_kw is not None

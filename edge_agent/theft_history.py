@@ -71,7 +71,7 @@ class TheftHistory:
     def close(self, days: Mapping[str, OpenDay]) -> None:
         """Add one finished day to each meter's history."""
         energy_kwh = np.array([day.energy_mwh for day in days.values()], np.float32) / 1e6
-        known_h = np.array([day.known_s for day in days.values()], np.float32) / 3600
+        known_h = np.array([day.known_s for day in days.values()], np.float32) / np.float32(3600)
         energy = hour_mean_kw(energy_kwh, known_h).astype("<f4")
         energy[:, HOURS] = day_total_kwh(energy_kwh[:, HOURS], known_h[:, HOURS])
         self._connection.executemany(

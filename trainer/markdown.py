@@ -7,10 +7,8 @@ import numpy as np
 
 def markdown_table(header: Iterable[object], rows: Iterable[Iterable[object]]) -> str:
     """A float gets three decimals; format any other figure beforehand."""
-    titles = list(header)
-    return "\n".join(
-        f"| {' | '.join(map(_text, cells))} |" for cells in (titles, ["---"] * len(titles), *rows)
-    )
+    titles, *cells = ([_text(cell) for cell in row] for row in [header, *rows])
+    return "\n".join(f"| {' | '.join(line)} |" for line in [titles, ["---"] * len(titles), *cells])
 
 
 def _text(cell: object) -> str:
