@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from benchmarks.harness import SHARED
 from onnx_models.nilm import NilmModel, disaggregate
 from trainer.datasets import Home, read_homes, read_traces
+from trainer.markdown import markdown_table
 from trainer.nilm.baselines import BertShaped, Seq2Point
 from trainer.nilm.job import load_start
 from trainer.nilm.meter import slow_down
@@ -53,16 +54,19 @@ def main(
         print(report_home(shipped, home), end="\n\n")
     _plot(shipped, homes, out / "accuracy.png")
 
-    _header("Mean F1 / MAE W", homes)
-    _row("final", shipped, homes)
-    _row("live", shipped, homes, live=True)
+    names = [home.name for home in homes]
+    rows = [["final", *_means(shipped, homes)], ["live", *_means(shipped, homes, live=True)]]
     for period_s in (30, 60):
-        _row(f"final, readings of {period_s} s", shipped, [_slowed(home, period_s) for home in homes])
+        slowed = [_slowed(home, period_s) for home in homes]
+        rows.append([f"final, readings of {period_s} s", *_means(shipped, slowed)])
+    print(markdown_table(["Mean F1 / MAE W", *names], rows), end="\n\n", flush=True)
     if cpu_s:
-        _header(f"Trained for {cpu_s:g} s (windows seen)", homes)
-        for name, model in _rivals(data, out, cpu_s):
-            done = model.manifest.training[-1]
-            _row(f"{name} ({done.steps * done.batch_windows:,})", model, homes)
+        rows = [
+            [name, f"{done.steps * done.batch_windows:,}", *_means(model, homes)]
+            for name, model in _rivals(data, out, cpu_s)
+            for done in model.manifest.training
+        ]
+        print(markdown_table([f"Trained for {cpu_s:g} s", "Windows seen", *names], rows))
 
 
 def _homes(folder: Path, others: bool = False) -> list[Home]:
@@ -91,13 +95,9 @@ def _slowed(home: Home, period_s: float) -> Home:
     return replace(home, first_slot=first_slot, mains_w=mains_w, appliance_w=appliance_w)
 
 
-def _header(title: str, homes: Sequence[Home]) -> None:
-    print(f"\n| {title} | {' | '.join(home.name for home in homes)} |\n{'|---' * (len(homes) + 1)}|")
-
-
-def _row(name: str, model: NilmModel, homes: Sequence[Home], live: bool = False) -> None:
+def _means(model: NilmModel, homes: Sequence[Home], live: bool = False) -> list[str]:
     means = (mean_score(score_home(model, home, live=live).values()) for home in homes)
-    print(f"| {name} | {' | '.join(f'{mean.f1:.3f} / {mean.mae_w:.1f}' for mean in means)} |", flush=True)
+    return [f"{mean.f1:.3f} / {mean.mae_w:.1f}" for mean in means]
 
 
 def _plot(model: NilmModel, homes: Sequence[Home], path: Path) -> None:

@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, StringConstraints
 
 from onnx_models.manifest import Manifest
-from wattlens.settings._section import Section
+from wattlens.grid import INTERVAL_SLOTS
+from wattlens.settings import Section
 
-BLOCK_SLOTS = 150
+BLOCK_SLOTS = INTERVAL_SLOTS
 AHEAD_SLOTS = 150
 
 
@@ -46,7 +47,7 @@ class NilmManifest(Manifest):
     """A window is the past, then one block that gets answers, then the slots ahead of that block."""
 
     appliances: dict[ApplianceName, Appliance] = Field(min_length=1)
-    window_slots: int = Field(gt=BLOCK_SLOTS + AHEAD_SLOTS, le=14_400)
+    window_slots: int = Field(gt=BLOCK_SLOTS + AHEAD_SLOTS, le=7200)
     block_slots: Literal[150] = 150
     # How far the block's first slot sees ahead; its last sees half as far.
     look_ahead_s: Literal[1800] = 1800

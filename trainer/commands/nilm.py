@@ -1,6 +1,7 @@
 """`wattlens train nilm` and `wattlens evaluate nilm`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -55,14 +56,16 @@ def train(
     table: TableOptions,
 ) -> None:
     """Train a disaggregation model, or fine-tune one on a home's own plugs, and export it."""
+    from trainer.datasets import read_traces
     from trainer.nilm.job import load_recipe, load_start, run_training
 
     if start and Path(start).resolve() == out.resolve():
         raise WattlensError("--out must differ from --from, so that the old model is kept if it is better")
     model = load_start(start) if start else None
     recipe = load_recipe(config, model, seed=seed, steps=updates)
-    read = partial(_read_homes, sources, zones, steps_s, table, others=True)
-    for text in run_training(read, traces or [], hold_out or [], recipe, model, out):
+    devices = partial(read_traces, traces or [], table=replace(table, column=None, sensor=None))
+    homes = partial(_read_homes, sources, zones, steps_s, table, others=True)
+    for text in run_training(homes, devices, hold_out or [], recipe, model, out):
         typer.echo(text)
 
 

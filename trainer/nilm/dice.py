@@ -60,4 +60,5 @@ def join(pieces: Sequence[Floats]) -> Floats:
 
 def stretch(curve_w: Floats, slots: float) -> Floats:
     """The same curve over another number of slots, with its first and last slots and its sharp edges kept."""
-    return curve_w[np.linspace(0, len(curve_w) - 1, max(1, round(slots))).round().astype(int)]
+    stretched_w: Floats = curve_w[np.linspace(0, len(curve_w) - 1, max(1, round(slots))).round().astype(int)]
+    return stretched_w

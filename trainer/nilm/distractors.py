@@ -34,7 +34,8 @@ class Switched:
         on = join(pieces)
         on += self.inrush * dice.random() * np.diff(on, prepend=np.float32(0)).clip(0)
         ripple = 1 + dice.between(*self.ripple) * dice.noise(len(on))
-        return watts * on * ripple + dice.between(*self.fan_w)
+        run_w: Floats = watts * on * ripple + dice.between(*self.fan_w)
+        return run_w
 
 
 SWITCHED = {
@@ -82,14 +83,18 @@ def _heat_pump(dice: Dice, slots: int) -> Floats:
     running = dice.switching(slots, dice.between(15, 120), dice.between(5, 60), 0.3)
     ramp = dice.randint(3, 30)
     running = np.convolve(running, np.full(ramp, 1 / ramp, np.float32), "same")
-    return dice.between(400, 2800) * running * np.exp(dice.between(0.03, 0.3) * dice.wander(slots, 60))
+    load_w: Floats = (
+        dice.between(400, 2800) * running * np.exp(dice.between(0.03, 0.3) * dice.wander(slots, 60))
+    )
+    return load_w
 
 
 def _solar(dice: Dice, slots: int) -> Floats:
     sun = np.sin(np.linspace(0, 1.7, slots, dtype=np.float32) + dice.uniform(-0.3, 1.7)).clip(0)
     sky = dice.between(0.05, 3) * (dice.wander(slots, dice.randint(8, 120)) + 0.2 * dice.wander(slots, 5))
-    clear: Floats = 0.6 + 0.4 * np.tanh(sky + dice.uniform(-1.5, 1.5))
-    return -dice.between(500, 4500) * sun * clear
+    clear = 0.6 + 0.4 * np.tanh(sky + dice.uniform(-1.5, 1.5))
+    load_w: Floats = -dice.between(500, 4500) * sun * clear
+    return load_w
 
 
 # Loads that last a whole scene, with their shares of windows as above.

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from onnx_models.manifest import load_model
 from onnx_models.nilm import NilmManifest
-from trainer.datasets import Home, read_traces
+from trainer.datasets import Home, Trace
 from trainer.nilm import tuning
 from trainer.nilm.recipe import BUILT_IN, Recipe
 from trainer.nilm.scores import report_home
@@ -14,7 +14,9 @@ from trainer.nilm.training import Trained, split_homes, train, unrecorded
 from wattlens.errors import WattlensError
 from wattlens.settings import load_toml
 
-ReadHomes = Callable[[Mapping[str, Sequence[str]]], Iterator[Home]]
+T = TypeVar("T")
+# Takes each appliance's labels.
+Reader = Callable[[Mapping[str, Sequence[str]]], Iterator[T]]
 
 
 def load_start(model: str) -> Trained:
@@ -32,8 +34,8 @@ def load_recipe(config: Path | None, start: Trained | None, **options: Any) -> R
 
 
 def run_training(
-    read_homes: ReadHomes,
-    trace_paths: Sequence[Path],
+    read_homes: Reader[Home],
+    read_traces: Reader[Trace],
     hold_out: Sequence[str],
     recipe: Recipe,
     start: Trained | None,
@@ -42,7 +44,7 @@ def run_training(
     """Train and save a model in `out`, saying what happens on the way."""
     out.mkdir(parents=True, exist_ok=True)
     homes, held_homes = split_homes(read_homes(recipe.labels), hold_out)
-    traces = list(read_traces(trace_paths, recipe.labels))
+    traces = list(read_traces(recipe.labels))
     missing = unrecorded(recipe, homes, traces)
     known = start.manifest.appliances if start else BUILT_IN
     if unknown := [name for name in missing if name not in known]:

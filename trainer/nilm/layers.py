@@ -86,8 +86,8 @@ class EncoderLayer(nn.Module):
         weights = (scores + bias.to(scores.dtype)).softmax(dim=3)
         attended = (weights @ value.permute(0, 2, 1, 3)).permute(0, 2, 1, 3).flatten(2)
         tokens = crop(tokens, count, kept) + self.attended(attended)
-        fed: Tensor = self.narrow(torch.relu(self.widen(self.feed_norm(tokens))))
-        return tokens + fed
+        fed: Tensor = tokens + self.narrow(torch.relu(self.widen(self.feed_norm(tokens))))
+        return fed
 
 
 class Output(nn.Module):

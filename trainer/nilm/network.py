@@ -19,7 +19,7 @@ from trainer.nilm.layers import (
     crop,
     group,
 )
-from wattlens.settings._section import Section
+from wattlens.settings import Section
 
 # The end of the window that is answered slot by slot: the block, and 15 minutes on each side of it.
 ANSWERED_SLOTS = BLOCK_SLOTS + 2 * AHEAD_SLOTS
@@ -32,7 +32,7 @@ _AROUND_BLOCK = range(AHEAD_SLOTS // TOKEN_SLOTS - 1, (AHEAD_SLOTS + BLOCK_SLOTS
 class Shape(Section):
     """The network's size, and the switches for its ablations."""
 
-    window_slots: int = Field(default=1800, ge=ANSWERED_SLOTS, le=14_400, multiple_of=BLOCK_SLOTS)
+    window_slots: int = Field(default=1800, ge=ANSWERED_SLOTS, le=7200, multiple_of=BLOCK_SLOTS)
     cell_width: int = Field(default=32, gt=0, le=1024)
     width: int = Field(default=64, gt=0, le=1024, multiple_of=HEADS)
     state_layers: int = Field(default=4, gt=0, le=24)
@@ -145,4 +145,5 @@ def _power_w(shares: Tensor, bands_w: Tensor) -> Tensor:
     by_cell_w = bands_w.unflatten(2, (-1, CELL_SLOTS)).transpose(1, 2)
     with torch.autocast(shares.device.type, enabled=False):
         taken_w = (1.1 * shares[..., :BANDS].sigmoid()) @ by_cell_w
-    return taken_w + 50 * shares[..., BANDS:] * shares[..., BANDS:]
+    power_w: Tensor = taken_w + 50 * shares[..., BANDS:] * shares[..., BANDS:]
+    return power_w

@@ -84,7 +84,8 @@ def _front_loader(dice: Dice) -> Floats:
     def tumble(low_min: float, high_min: float) -> Floats:
         slots = dice.slots(low_min, high_min)
         turning = dice.switching(slots, turn_min, rest_min, 0.1)
-        return 6 + motor_w * dice.uniform(0.7, 1.2) * turning * np.exp(0.25 * dice.noise(slots))
+        tumble_w: Floats = 6 + motor_w * dice.uniform(0.7, 1.2) * turning * np.exp(0.25 * dice.noise(slots))
+        return tumble_w
 
     def heat(low_min: float, high_min: float) -> Floats:
         return heater_w + tumble(low_min, high_min)
@@ -129,7 +130,7 @@ def _washing_machine(dice: Dice, low_voltage: bool) -> Floats:
     return _split_phase_dryer(dice) if dice.chance(0.6) else _top_loader(dice)
 
 
-PROGRAMMES: dict[str, Callable[[Dice, bool], Floats]] = {
+PROGRAMMES: dict[str, Callable[..., Floats]] = {
     "kettle": _kettle,
     "microwave": _microwave,
     "dishwasher": _dishwasher,

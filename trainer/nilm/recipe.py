@@ -7,7 +7,7 @@ from pydantic import Field
 from onnx_models.nilm import Appliance
 from onnx_models.nilm.manifest import ApplianceName
 from trainer.nilm.network import Shape
-from wattlens.settings._section import Section
+from wattlens.settings import Section
 
 
 class LabelledAppliance(Appliance):

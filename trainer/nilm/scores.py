@@ -10,9 +10,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from onnx_models.nilm import NilmModel, disaggregate
 from onnx_models.nilm.manifest import BLOCK_SLOTS
 from trainer.datasets import Home
+from trainer.markdown import markdown_table
 from trainer.nilm.truth import is_on
 from wattlens.arrays import Bools, Floats, Ints
-from wattlens.errors import WattlensError
 
 # Live answers cost a window each, so only this many, evenly spread, are scored in a home.
 _LIVE_SAMPLES = 20_000
@@ -45,7 +45,9 @@ class Score:
 
 def score(estimate_w: Floats, estimate_on: Bools, truth_w: Floats, truth_on: Bools) -> Score:
     """MRE is each slot's error over the larger of truth and estimate, as BERT4NILM defines it."""
-    hits, claimed, real = (np.count_nonzero(on) for on in (estimate_on & truth_on, estimate_on, truth_on))
+    hits, claimed, real = (
+        int(np.count_nonzero(on)) for on in (estimate_on & truth_on, estimate_on, truth_on)
+    )
     error_w = np.abs(estimate_w - truth_w)
     return Score(
         accuracy=float(np.mean(estimate_on == truth_on)),
@@ -88,7 +90,7 @@ def mean_score(scores: Iterable[Score]) -> Score:
 def report_home(model: NilmModel, home: Home, *, live: bool = False) -> str:
     """The home's name, and a Markdown table with a row for each appliance and for their mean."""
     if not (scores := score_home(model, home, live=live)):
-        raise WattlensError(f"{home.name} has no readings of {', '.join(model.appliances)} to score against")
+        return f"{home.name} has no readings of {', '.join(model.appliances)} to score against."
     rows = [
         (name, *vars(each).values()) for name, each in {**scores, "mean": mean_score(scores.values())}.items()
     ]
@@ -97,18 +99,12 @@ def report_home(model: NilmModel, home: Home, *, live: bool = False) -> str:
 
 def markdown(columns: Mapping[str, int], rows: Iterable[Sequence[Any]]) -> str:
     """A table of an appliance and its figures in each row. `columns` gives each figure's decimals."""
-    widths = [max(len(title), 5) for title in columns]
-    lines = [
-        ["Appliance".ljust(15), *map(str.rjust, columns, widths)],
-        ["-" * 15, *("-" * each for each in widths)],
-    ]
-    for name, *figures in rows:
-        texts = (
-            "-" if np.isnan(figure) else f"{figure:.{decimals}f}"
-            for figure, decimals in zip(figures, columns.values(), strict=True)
-        )
-        lines.append([name.ljust(15), *map(str.rjust, texts, widths)])
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+    def text(figure: float, decimals: int) -> str:
+        return "-" if np.isnan(figure) else f"{figure:.{decimals}f}"
+
+    cells = ([name, *map(text, figures, columns.values())] for name, *figures in rows)
+    return markdown_table(["Appliance", *columns], cells)
 
 
 def _live(model: NilmModel, home: Home, slots: Ints) -> tuple[Floats, Bools]:

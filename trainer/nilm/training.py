@@ -37,7 +37,7 @@ class Trained(NamedTuple):
 
 def split_homes(homes: Iterable[Home], hold_out: Sequence[str]) -> tuple[list[Home], list[Home]]:
     """The homes to train on, and those whose names match a pattern of `hold_out`."""
-    kept, held = [], []
+    kept, held = list[Home](), list[Home]()
     for home in map(_slimmed, homes):
         (held if any(fnmatch(home.name, pattern) for pattern in hold_out) else kept).append(home)
     for pattern in hold_out:

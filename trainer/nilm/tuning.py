@@ -43,7 +43,7 @@ def last_days(home: Home, share: float) -> Bools:
             f"{home.name} has {days:.1f} days of mains readings; fine-tuning needs 2, and 7 are better"
         )
     held_days = min(max(1, round(share * days)), round(days) - 1)
-    return np.arange(len(home.mains_w)) >= known[-held_days * _DAY_SLOTS]
+    return np.arange(len(home.mains_w)) >= int(known[-held_days * _DAY_SLOTS])
 
 
 def without(home: Home, slots: Bools) -> Home:

@@ -17,7 +17,7 @@ from trainer.nilm.recipe import Recipe
 from trainer.nilm.recordings import FAST_PERIOD_S, Recordings
 from trainer.nilm.scenes import SCENE_SLOTS, sources
 from trainer.nilm.truth import is_on
-from wattlens.arrays import Bools, Floats
+from wattlens.arrays import Bools, Floats, Ints
 from wattlens.errors import WattlensError
 from wattlens.grid import SLOT_MS
 
@@ -158,11 +158,12 @@ class Windows:
             power_w[rows, 0] += load_w
 
 
-def _window_starts(home: Home, slots: int) -> Floats:
+def _window_starts(home: Home, slots: int) -> Ints:
     """The starts, on whole minutes, of the windows in which at least half of the mains are known."""
     known = np.concatenate([[0], np.cumsum(~np.isnan(home.mains_w), dtype=np.int32)])
     starts = np.arange(-(home.first_slot or 0) % _MINUTE_SLOTS, len(home.mains_w) - slots + 1, _MINUTE_SLOTS)
-    return starts[known[starts + slots] - known[starts] >= slots // 2]
+    usable: Ints = starts[known[starts + slots] - known[starts] >= slots // 2]
+    return usable
 
 
 def _measure(dice: Dice, rows_w: Floats, real_period_s: float | None) -> None:
