@@ -128,20 +128,18 @@ class Stretch:
         return self.period_s <= APPLIANCE_PERIOD_S
 
 
-def to_grid(times_ms: Ints, power_w: Floats, *, on_change: bool = False) -> list[Stretch]:
+def to_grid(times_ms: Ints, power_w: Floats) -> list[Stretch]:
     """Put a whole recording on the grid, exactly as the agent would. Gaps of over 12 hours split it.
 
-    NaN and infinite values are missing. With `on_change`, a reading holds until the next, or a missing one.
+    NaN and infinite values are missing.
     """
     times_ms, power_w = np.asarray(times_ms, np.int64), np.asarray(power_w, np.float32)
     usable = np.isfinite(power_w)
     if not usable.any():
         return []
-    if on_change:
-        power_w = np.where(usable, power_w, np.float32("nan"))
-    elif not usable.all():
+    if not usable.all():
         times_ms, power_w = times_ms[usable], power_w[usable]
-    trace = Trace(times_ms, power_w, on_change=on_change)
+    trace = Trace(times_ms, power_w)
     trace.end_after_one_period()
     stretches = []
     for first, end in trace.stretches(_SPLIT_SLOTS):

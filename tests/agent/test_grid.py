@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge_agent.core import Fleet, Home, Joined, Quiet
+from edge_agent.core import Fleet, Quiet
 from tests.agent.offline import START_MS, samples
-from wattlens.grid import INTERVAL_SLOTS, SLOT_MS, to_grid
+from wattlens.grid import INTERVAL_SLOTS, SLOT_MS, Trace, to_grid
 
 
-def slots_of(seconds, power_w, **options):
+def slots_of(seconds, power_w):
     """Known slots, by their number from the start."""
-    stretches = to_grid(START_MS + np.array(seconds) * 1000, power_w, **options)
+    stretches = to_grid(START_MS + np.array(seconds) * 1000, power_w)
     return {
         (time_ms - START_MS) // SLOT_MS: w
         for stretch in stretches
@@ -54,8 +54,8 @@ def test_missing_values_are_skipped_and_zero_is_kept():
 
 
 def test_on_change_holds_until_a_missing_value():
-    found = slots_of([0, 3600, 7200, 9000], [1, 2, np.nan, 3], on_change=True)
-    assert found == dict.fromkeys(range(600), 1) | dict.fromkeys(range(600, 1200), 2) | {1500: 3}
+    trace = Trace(np.array([0, 3600, 7200, 9000]) * 1000, np.float32([1, 2, np.nan, 3]), on_change=True)
+    np.testing.assert_array_equal(trace.mains_w(0, 1501), np.repeat([1, 2, np.nan, 3], [600, 600, 300, 1]))
 
 
 def test_a_gap_of_decades_takes_no_memory():
@@ -93,29 +93,29 @@ def test_order_and_repeats_do_not_matter(recording):
 
 
 @settings(max_examples=150)
-@given(recordings(), st.booleans())
-def test_the_agent_gives_the_batch_slots_though_readings_come_twice_and_out_of_order(recording, on_change):
+@given(recordings())
+def test_the_agent_gives_the_batch_slots_though_readings_come_twice_and_out_of_order(recording):
     times_ms, power_w, random = recording
     rows = np.r_[np.arange(len(times_ms)), random.integers(len(times_ms), size=20)]
     rows = rows[np.argsort(times_ms[rows] + random.uniform(0, 300_000, len(rows)))]
     fleet = Fleet(past_slots=300, max_readings_per_s=10)
-    fleet.apply([Joined("home", Home(on_change)), *samples(times_ms[rows], power_w[rows]), Quiet("home")], 0)
+    fleet.apply([*samples(times_ms[rows], power_w[rows]), Quiet("home")], 0)
 
     live = {
-        window.interval * INTERVAL_SLOTS + n: (w, on_change or window.period_s)
+        window.interval * INTERVAL_SLOTS + n: (w, window.period_s)
         for window in fleet.windows
         for n, w in enumerate(np.frombuffer(window.blocks[-2], np.float32).tolist())
         if w == w
     }
     batch = {
-        stretch.first_slot + n: (w, on_change or period_s)
-        for stretch in to_grid(times_ms, power_w, on_change=on_change)
+        stretch.first_slot + n: (w, period_s)
+        for stretch in to_grid(times_ms, power_w)
         for n, (w, period_s) in enumerate(
             zip(stretch.mains_w.tolist(), stretch.period_s.tolist(), strict=True)
         )
         if w == w
     }
-    if not on_change and batch[max(batch)][1] > 1800:  # quiet leaves so slow a meter's last interval open
+    if batch[max(batch)][1] > 1800:  # quiet leaves so slow a meter's last interval open
         batch = {slot: batch[slot] for slot in batch if slot < (max(batch) + 1) // 150 * 150}
     assert fleet.late == 0
     assert live == batch
