@@ -15,6 +15,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from wattlens.errors import WattlensError
 from wattlens.settings.mqtt import MqttSettings
+from wattlens.tls import tls_context
 
 _ANSWER_S = 10
 
@@ -36,9 +37,10 @@ def make_client(
     protocol = MQTTProtocolVersion.MQTTv5 if version_5 else MQTTProtocolVersion.MQTTv311
     client = kind(CallbackAPIVersion.VERSION2, client_id, protocol=protocol, **options)
     if settings.username:
-        client.username_pw_set(settings.username, settings.password and settings.password.get_secret_value())
+        password = settings.password.get_secret_value() if settings.password else None
+        client.username_pw_set(settings.username, password)
     if settings.uses_tls:
-        client.tls_set_context(_tls_context(settings))
+        client.tls_set_context(tls_context(settings, "mqtt"))
     return client
 
 
@@ -107,16 +109,3 @@ def connect(settings: MqttSettings) -> Iterator[Client]:
     finally:
         client.disconnect()
         client.loop_stop()
-
-
-def _tls_context(settings: MqttSettings) -> ssl.SSLContext:
-    key, path = "ca_file", settings.ca_file
-    try:
-        context = ssl.create_default_context(cafile=path)
-        if settings.cert_file:
-            key, path = "cert_file or its key", settings.cert_file
-            # An empty passphrase makes an encrypted key fail, where OpenSSL would wait at a prompt.
-            context.load_cert_chain(path, settings.key_file, password="")
-    except OSError as error:
-        raise WattlensError(f"cannot load mqtt.{key} ({path}): {error.strerror}") from error
-    return context

@@ -148,8 +148,8 @@ def _estimate(windows: Sequence[Window], models: Models) -> tuple[Intervals, Boo
         )
         appliance_w[rows], on[rows] = found.appliance_w, found.on
 
-    mains_kwh = np.nansum(np.maximum(mains_w, 0), axis=1, dtype=np.float64) * _KWH_A_SLOT_WATT
-    export_kwh = np.nansum(np.maximum(-mains_w, 0), axis=1, dtype=np.float64) * _KWH_A_SLOT_WATT
+    mains_kwh = np.fmax(mains_w, 0).sum(axis=1, dtype=np.float64) * _KWH_A_SLOT_WATT
+    export_kwh = np.fmax(-mains_w, 0).sum(axis=1, dtype=np.float64) * _KWH_A_SLOT_WATT
     coverage = (~np.isnan(mains_w)).mean(axis=1)
     for row, window in enumerate(windows):
         if window.counted and window.counted.coverage > coverage[row]:

@@ -47,7 +47,7 @@ class Intake:
         for message in messages:
             try:
                 found = decode(message.topic, message.payload, message.retain, now_ms)
-                if type(found) is not Reading:
+                if not isinstance(found, Reading):
                     if self._read_feedback(message, now_ms):
                         continue
                     events += self._read_other(found, message.topic, now_ms)

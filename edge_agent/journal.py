@@ -15,7 +15,7 @@ import msgspec
 
 from edge_agent.core import Event
 from wattlens.errors import WattlensError
-from wattlens.stores.local import open_private
+from wattlens.stores import open_private
 
 _log = logging.getLogger(__name__)
 

@@ -28,7 +28,8 @@ class Receiver(Client):
     """A topic or payload that is too long is cut to just over its limit, and so is still refused."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, manual_ack=True, **options)
+        super().__init__(*arguments, **options)
+        self.manual_ack_set(True)
         self.inbox: list[Message] = []
         self.on_message = lambda _client, _data, message: self._keep(message)
         self._no_properties = b"\0" if self.protocol == MQTTProtocolVersion.MQTTv5 else b""

@@ -241,8 +241,7 @@ class Agent:
         _log.info("loaded the models again: nilm %.12s", self._models.nilm.manifest.sha256)
 
     def _record_model(self) -> None:
-        nilm = self._models.nilm
-        self._record([ModelChanged("", nilm.manifest.sha256, nilm.past_slots)], _now_ms())
+        self._record([ModelChanged("", self._models.nilm.past_slots)], _now_ms())
 
     def _forget(self, meter: str) -> int:
         self._sync()  # or the broker could bring the meter back, with messages that it sends again

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wattlens.arrays import Bools, Floats, Ints
+from wattlens.local_time import DAY_MS, HOUR_MS
 
 SLOT_MS = 6_000
 INTERVAL_SLOTS = 150
@@ -17,9 +18,9 @@ APPLIANCE_PERIOD_S = 66  # 60 s, and a tenth more for jitter
 
 _HOLD_MS = 180_000
 _HOLD_PERIODS = 2.5
-_HOLD_ON_CHANGE_MS = 24 * 3_600_000
+_HOLD_ON_CHANGE_MS = DAY_MS
 _PERIOD_GAPS = 15
-_LONGEST_PERIOD_MS = 3_600_000
+_LONGEST_PERIOD_MS = HOUR_MS
 _LONGEST_FIRST_PERIOD_MS = 960_000
 _SPLIT_SLOTS = 12 * 600  # longer than any model's window, so no window spans two stretches
 
@@ -83,8 +84,8 @@ class Trace:
         np.minimum(held_to[:-1], self._slots[1:], out=held_to[:-1])
         firsts, ends = self._slots[known], held_to[known]
         breaks = (firsts[1:] - ends[:-1] > split_slots).nonzero()[0]
-        firsts, ends = [*firsts[:1], *firsts[breaks + 1]], [*ends[breaks], *ends[-1:]]
-        return [(int(first), int(end)) for first, end in zip(firsts, ends, strict=True)]
+        runs = zip([*firsts[:1], *firsts[breaks + 1]], [*ends[breaks], *ends[-1:]], strict=True)
+        return [(int(first), int(end)) for first, end in runs]
 
     def needed_from(self, slot: int) -> tuple[Ints, Floats]:
         """The fewest readings that give the same grid from `slot` on, whatever readings join them there."""

@@ -5,8 +5,9 @@ from itertools import pairwise
 from msgspec import Struct
 
 from wattlens.grid import INTERVAL_MS
+from wattlens.local_time import HOUR_MS
 
-LONGEST_BRIDGE_MS = 26 * 3_600_000  # a daily reading, on the day that the clocks go back
+LONGEST_BRIDGE_MS = 26 * HOUR_MS  # a daily reading, on the day that the clocks go back
 _STEP_MS = 60_000
 
 

@@ -8,9 +8,7 @@ from msgspec import Struct
 from onnx_models.nilm import Appliance
 from wattlens.arrays import Bools, Floats
 from wattlens.grid import INTERVAL_SLOTS, SLOT_MS
-from wattlens.results import Point
-
-_SLOT_S = SLOT_MS / 1000
+from wattlens.results import SLOT_S, Point
 
 
 class _Run(Struct, array_like=True, gc=False):
@@ -34,7 +32,7 @@ class Cycles(Struct, array_like=True):
         if first_slot < self.next_slot:
             self.runs = {}
         before = self.unknown_slot if first_slot == self.next_slot else first_slot - 1
-        unknown = (first_slot + np.isnan(power_w).all(axis=0).nonzero()[0]).tolist()
+        unknown = (first_slot + np.flatnonzero(np.isnan(power_w).all(axis=0))).tolist()
         self.next_slot, self.unknown_slot = first_slot + INTERVAL_SLOTS, (unknown or [before])[-1]
 
         def is_known(first: int, end: int) -> bool:
@@ -42,9 +40,9 @@ class Cycles(Struct, array_like=True):
 
         open_runs, self.runs = self.runs, {}
         for row, ((name, appliance), any_on) in enumerate(
-            zip(appliances.items(), on.any(axis=1), strict=True)
+            zip(appliances.items(), np.any(on, axis=1), strict=True)
         ):
-            pause = int(appliance.pause_s / _SLOT_S)
+            pause = int(appliance.pause_s / SLOT_S)
             runs = [open_runs[name]] if name in open_runs else []
             for first, end in _bursts(on[row], pause) if any_on else ():
                 total_w = float(np.nansum(power_w[row, first:end]))
@@ -57,10 +55,10 @@ class Cycles(Struct, array_like=True):
             if runs and self.next_slot - runs[-1].end_slot <= pause:
                 self.runs[name] = runs.pop()
             for run in runs:
-                duration_s = (run.end_slot - run.first_slot) * _SLOT_S
+                duration_s = (run.end_slot - run.first_slot) * SLOT_S
                 whole = run.start_seen and is_known(run.end_slot, run.end_slot + pause + 1)
                 if whole and duration_s >= appliance.shortest_s:
-                    fields = {"duration_s": duration_s, "energy_kwh": run.total_w * _SLOT_S / 3.6e6}
+                    fields = {"duration_s": duration_s, "energy_kwh": run.total_w * SLOT_S / 3.6e6}
                     yield Point(
                         "cycle", run.first_slot * SLOT_MS, {"meter": meter, "appliance": name}, fields
                     )

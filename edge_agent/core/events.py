@@ -45,7 +45,6 @@ class Quiet(_Event, frozen=True, tag=3):
 class ModelChanged(_Event, frozen=True, tag=4):
     """Concerns every meter, so `meter` is empty."""
 
-    sha256: str
     past_slots: int
 
 

@@ -16,6 +16,7 @@ from edge_agent.core.events import Home, Sample
 from edge_agent.core.series import UNKNOWN_BLOCK, Recent, Series, Window
 from edge_agent.core.spans import Spans, covers, with_span
 from wattlens.grid import INTERVAL_MS
+from wattlens.local_time import DAY_MS
 
 LATE_MS = 300_000
 
@@ -23,7 +24,6 @@ _REWIND_MS = 1_200_000
 _REWIND_READINGS = 10
 _WIDE_GAP_MS = 1_800_000  # only a gap wider than this can be returned to
 _SLOW_PERIOD_S = 1800
-_DAY_MS = 24 * 3_600_000
 
 
 @dataclass(slots=True)
@@ -88,7 +88,7 @@ class Meter(Struct, array_like=True):
         """Give out results for the open slots. They stay open, in case the meter carries on from them."""
         # A sensor that was renamed or removed just stops, while its device or hub stays online.
         held_ms = self.held_ms + now_ms - self.arrived_ms
-        if online and held_ms < _DAY_MS and (held := self._held_until(now_ms)):
+        if online and held_ms < DAY_MS and (held := self._held_until(now_ms)):
             self.add(held, now_ms, context)
             while self.ahead:
                 self._jump(context)
@@ -170,7 +170,7 @@ class Meter(Struct, array_like=True):
             self.earlier = with_span(self.earlier, self.since_ms, self.newest_ms)
 
     def _flush(self, context: Context) -> None:
-        end = (self.last_ms + 2 * _DAY_MS) // INTERVAL_MS
+        end = (self.last_ms + 2 * DAY_MS) // INTERVAL_MS
         series = self.series.with_samples(self.ahead)
         windows = series.close(end, self.name, self.home, context.past_intervals, ended=True)
         # Silence is usual for a meter this slow, and its next reading will complete the last interval.
@@ -187,7 +187,7 @@ class Meter(Struct, array_like=True):
         trace = self.series.with_samples(self.ahead).trace(self.home) if self.home.on_change else None
         if trace is None or math.isnan(power_w := float(trace.power_w[-1])):
             return None
-        return Sample(self.name, self.last_ms + min(max(at_ms - self.arrived_ms, 1), _DAY_MS), power_w)
+        return Sample(self.name, self.last_ms + min(max(at_ms - self.arrived_ms, 1), DAY_MS), power_w)
 
 
 def _is_complete(window: Window) -> bool:

@@ -9,6 +9,7 @@ from wattlens.stores._base import (
     span_so_far,
 )
 from wattlens.stores._opening import has_store, lock_state, open_results
+from wattlens.stores._private import open_private
 from wattlens.stores.local import LocalStore
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "has_store",
     "last_refresh",
     "lock_state",
+    "open_private",
     "open_results",
     "span_so_far",
 ]

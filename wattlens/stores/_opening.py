@@ -8,7 +8,8 @@ from pathlib import Path
 
 from wattlens.settings import Settings
 from wattlens.stores._base import Results, StoreError
-from wattlens.stores.local import FILE_NAME, LocalStore, open_private
+from wattlens.stores._private import open_private
+from wattlens.stores.local import FILE_NAME, LocalStore
 
 
 def open_results(settings: Settings, *, create: bool = False) -> Results:

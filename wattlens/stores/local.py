@@ -16,6 +16,7 @@ from wattlens.local_time import to_local_s_by_zone
 from wattlens.results import END_MS, INTERVAL_S, SLOT_S, Intervals, Point, Rows
 from wattlens.settings import Settings
 from wattlens.stores._base import Results, StoreBusyError, StoreError, StoreFullError
+from wattlens.stores._private import open_private
 from wattlens.stores.blocks import BLOCK_MEASUREMENTS, Block, pack, unpack
 
 FILE_NAME = "wattlens.db"
@@ -39,18 +40,6 @@ _SCHEMA = [
         reason TEXT NOT NULL)""",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 ]
-
-
-def open_private(path: Path) -> int:
-    """A descriptor for the file. A new file, and a new or empty folder, is for its owner alone."""
-    try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if path.parent.stat().st_uid == os.geteuid() and not any(path.parent.iterdir()):
-            path.parent.chmod(0o700)
-        return os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-    except OSError as error:
-        hint = "; run this as the agent's user, or set another" if isinstance(error, PermissionError) else ""
-        raise StoreError(f"cannot use state_dir {path.parent}: {error.strerror}{hint}") from None
 
 
 class LocalStore(Results):
