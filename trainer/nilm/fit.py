@@ -1,7 +1,8 @@
 """The training loop, with resumable checkpoints."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,7 +29,6 @@ def fit(network: nn.Module, windows: Windows, recipe: Recipe, checkpoint: Checkp
     """Train in place, on a GPU if there is one, from `checkpoint` if it exists. Returns the steps taken."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     network.to(device).train()
-    torch.set_flush_denormal(True)  # tiny attention weights would slow a CPU several times over
     optimiser = Optimiser(network, recipe.weight_decay)
     state = [*network.state_dict().values(), *optimiser.state()]
     step = _resume(checkpoint, state) if checkpoint and checkpoint.path.exists() else 0
@@ -36,7 +36,7 @@ def fit(network: nn.Module, windows: Windows, recipe: Recipe, checkpoint: Checkp
 
     started_s, saved_s = time.process_time(), time.monotonic()
     progress = step / recipe.steps
-    with progress_bar("training", recipe.steps) as bar:
+    with _without_subnormals(), progress_bar("training", recipe.steps) as bar:
         bar.update(step)
         while progress < 1:
             value = batch_loss(*(torch.from_numpy(part).to(device) for part in windows.batch(step)))
@@ -60,6 +60,16 @@ def fit(network: nn.Module, windows: Windows, recipe: Recipe, checkpoint: Checkp
                 saved_s = time.monotonic()
     network.cpu().eval()
     return step
+
+
+@contextmanager
+def _without_subnormals() -> Iterator[None]:
+    """Tiny attention weights would slow a CPU down. The mode is the whole thread's, so it is put back."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def _batch_loss(network: nn.Module, recipe: Recipe, device: torch.device) -> Callable[..., Tensor]:
