@@ -15,8 +15,7 @@ import psutil
 from benchmarks.agent_rig import SimulatedFleet, rig
 from benchmarks.harness import Figure
 from tests.agent.running import publish
-
-_DAY_SLOTS = 14_400
+from wattlens.grid import DAY_SLOTS
 
 # The agent's commits follow the clock, so from SIGUSR1 on its clock runs as fast as the traffic.
 _WITH_FAST_CLOCK = """
@@ -82,10 +81,10 @@ def _delay_s(bench, agent):
 
 def _month(days, month_days):
     """The month follows a lead-in, in which caches fill and theft scoring begins."""
-    with rig(SimulatedFleet(1, after_slots=days * _DAY_SLOTS)) as bench, bench.agent() as agent:
+    with rig(SimulatedFleet(1, after_slots=days * DAY_SLOTS)) as bench, bench.agent() as agent:
         daily_mb = []
         for _ in range(days):
-            bench.send(_DAY_SLOTS)
+            bench.send(DAY_SLOTS)
             bench.wait_until_read(agent)
             daily_mb.append(agent.memory_mb)
         agent.wait_until(lambda: bench.count("theft", "flagged") >= days - 1)
@@ -130,4 +129,4 @@ def _row_a_reading_mb():
         before = psutil.Process().io_counters().write_bytes
         for slot in range(200):
             database.execute("INSERT INTO t VALUES (?, 734)", (slot,))
-        return (psutil.Process().io_counters().write_bytes - before) / 1e6 * _DAY_SLOTS / 200
+        return (psutil.Process().io_counters().write_bytes - before) / 1e6 * DAY_SLOTS / 200

@@ -20,7 +20,7 @@ from tests.agent.running import METERS, Publisher, RunningAgent
 from tests.cli import write_settings
 from tests.meters.broker import client_of
 from tests.servers import InfluxDB, Mosquitto
-from wattlens.grid import INTERVAL_MS, INTERVAL_SLOTS, SLOT_MS
+from wattlens.grid import DAY_SLOTS, INTERVAL_MS, INTERVAL_SLOTS, SLOT_MS
 from wattlens.simulation import simulate
 from wattlens.stores import LocalStore
 
@@ -60,7 +60,7 @@ class SimulatedFleet:
 
     def reading(self, meter, slot):
         slot -= meter % INTERVAL_SLOTS if self._staggered else 0
-        return self.start_ms + slot * SLOT_MS, _home_w(meter % _HOMES)[(slot + 10_800) % 14_400]
+        return self.start_ms + slot * SLOT_MS, _home_w(meter % _HOMES)[(slot + 10_800) % DAY_SLOTS]
 
     def slot_at(self, meter, time_ms):
         return (time_ms - self.reading(meter, 0)[0]) // SLOT_MS

@@ -1,7 +1,7 @@
 """`train theft` at the paper's size and `theft` on a fleet, then at ten times that, on simulated homes."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -78,13 +78,11 @@ def _training(folder: Path, customers: int) -> list[Figure]:
         return cost_of(WATTLENS, "train", "theft", source, "--out", folder / "model")
 
     source = folder / "customers.parquet"
-    usual = measure(customers)
-    plain = cost_of(sys.executable, "-c", _PLAIN_TRAINING, source)
-    baseline = f"{plain} for one default LightGBM on the raw days"
+    usual, plain, tenfold = _costs(measure, customers, _PLAIN_TRAINING, source)
     work = f"`train theft`, {customers:,} labelled customers by {_CUSTOMER_DAYS} days"
     return [
-        Figure(work, str(usual), baseline, "under 10 s", usual.wall_s < 10),
-        _tenfold(f"`train theft`, {10 * customers:,} customers", measure(10 * customers), usual),
+        _timed(work, usual, f"{plain} for one default LightGBM on the raw days", target_s=10),
+        _tenfold(f"`train theft`, {10 * customers:,} customers", tenfold, usual),
     ]
 
 
@@ -100,14 +98,21 @@ def _scoring(folder: Path, meters: int) -> list[Figure]:
         return cost_of(WATTLENS, "theft", source, "--out", folder / "scores.csv")
 
     source = folder / "readings.parquet"
-    usual = measure(meters)
-    plain = cost_of(sys.executable, "-c", _PLAIN_SCORING, source)
-    baseline = f"{plain} for pandas to compare each meter's mean with its past"
+    usual, plain, tenfold = _costs(measure, meters, _PLAIN_SCORING, source)
     work = f"`theft`, {meters:,} meters by {_METER_DAYS} days, a row an hour"
     return [
-        Figure(work, str(usual), baseline, "under 5 s", usual.wall_s < 5),
-        _tenfold(f"`theft`, {10 * meters:,} meters", measure(10 * meters), usual),
+        _timed(work, usual, f"{plain} for pandas to compare each meter's mean with its past", target_s=5),
+        _tenfold(f"`theft`, {10 * meters:,} meters", tenfold, usual),
     ]
+
+
+def _costs(measure: Callable[[int], Cost], size: int, script: str, source: Path) -> tuple[Cost, Cost, Cost]:
+    """Ours, the baseline's and ours at ten times the size, in that order: `measure` writes `source`."""
+    return measure(size), cost_of(sys.executable, "-c", script, source), measure(10 * size)
+
+
+def _timed(work: str, cost: Cost, baseline: str, target_s: int) -> Figure:
+    return Figure(work, str(cost), baseline, f"under {target_s} s", cost.wall_s < target_s)
 
 
 def _tenfold(work: str, large: Cost, usual: Cost) -> Figure:

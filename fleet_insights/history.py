@@ -14,13 +14,12 @@ from wattlens.feedback import ACTIONS
 from wattlens.grid import INTERVAL_MS
 from wattlens.local_time import DAY_MS, DAY_S, to_local_s, to_local_s_by_zone
 from wattlens.progress import progress
-from wattlens.results import END_MS, INTERVAL_S, Rows
+from wattlens.results import END_MS, INTERVAL_S, NOT_APPLIANCES, Rows
 from wattlens.settings import Settings
 from wattlens.stores import Results, span_so_far
 
 _HOUR_INTERVALS = 3600 // INTERVAL_S
 _EMPTY_DAYS = 14  # in a row, after which it is quicker to ask where the next event is
-_NOT_APPLIANCES = {"mains", "export", "other"}
 
 
 @dataclass(frozen=True)
@@ -126,7 +125,7 @@ class _Totals:
             in_part = (hour_of_day >= span.start) & (hour_of_day < span.stop)
             count(part, np.where(in_part, mains_kwh, np.nan), len(span))
         for column in points.columns:
-            if column.endswith("_kwh") and (name := column.removesuffix("_kwh")) not in _NOT_APPLIANCES:
+            if column.endswith("_kwh") and (name := column.removesuffix("_kwh")) not in NOT_APPLIANCES:
                 self._appliances.add(name)
                 count(name, points.numbers(column))
 

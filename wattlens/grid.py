@@ -14,6 +14,7 @@ from wattlens.local_time import DAY_MS, HOUR_MS
 SLOT_MS = 6_000
 INTERVAL_SLOTS = 150
 INTERVAL_MS = INTERVAL_SLOTS * SLOT_MS
+DAY_SLOTS = DAY_MS // SLOT_MS
 APPLIANCE_PERIOD_S = 66  # 60 s, and a tenth more for jitter
 
 _HOLD_MS = 180_000

@@ -24,6 +24,8 @@ METER_MEASUREMENTS = (
 """Those with a `meter` tag."""
 REFRESH_MEASUREMENTS = ("segment", "segment_profile", "recommendation", "offer", "offer_member")
 """Those that each refresh writes anew, all at the time of its `refresh` point."""
+NOT_APPLIANCES = frozenset({"mains", "export", "other"})
+"""Names whose `_w` and `_kwh` fields are the home's own."""
 
 Value = float | bool | str
 

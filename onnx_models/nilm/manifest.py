@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 
 from onnx_models.manifest import Manifest
 from wattlens.grid import INTERVAL_SLOTS
+from wattlens.results import NOT_APPLIANCES
 from wattlens.settings import Section
 
 BLOCK_SLOTS = INTERVAL_SLOTS
@@ -13,7 +14,7 @@ AHEAD_SLOTS = 150
 
 
 def _not_taken(name: str) -> str:
-    if name in ("mains", "other", "export"):
+    if name in NOT_APPLIANCES:
         raise ValueError(f"results already have a field for {name}; choose another name")
     return name
 

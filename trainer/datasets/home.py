@@ -8,13 +8,12 @@ import numpy as np
 
 from wattlens.arrays import Floats
 from wattlens.errors import WattlensError
-from wattlens.grid import INTERVAL_SLOTS, SLOT_MS, Stretch
-from wattlens.local_time import DAY_MS
+from wattlens.grid import DAY_SLOTS, INTERVAL_SLOTS, SLOT_MS, Stretch
 from wattlens.tables.clock import show
 from wattlens.tables.names import stem
 
 _MOST_YEARS = 10
-_YEAR_SLOTS = 366 * DAY_MS // SLOT_MS
+_YEAR_SLOTS = 366 * DAY_SLOTS
 
 
 @dataclass(frozen=True)

@@ -52,12 +52,12 @@ def run_training(
             f"no recording has a column or channel for {', '.join(unknown)}; check its `labels`"
         )
 
-    held_days, training_homes = [], homes
-    if start:
+    held_days, training_homes, before = [], homes, start.open() if start else None
+    if before:
         if recipe.held_out_share:
             held_days = [(home, tuning.last_days(home, recipe.held_out_share)) for home in homes]
             training_homes = [tuning.without(*each) for each in held_days]
-        training_homes = [tuning.with_estimates(home, start.open(), missing) for home in training_homes]
+        training_homes = [tuning.with_estimates(home, before, missing) for home in training_homes]
     elif missing:
         yield f"Left out of the model, as nothing records them: {', '.join(missing)}."
         kept = {name: each for name, each in recipe.appliances.items() if name not in missing}
@@ -72,7 +72,7 @@ def run_training(
 
     model = trained.open()
     for home, slots in held_days:
-        assert start
-        yield "\n" + tuning.compare(start.open(), model, home, slots)
+        assert before
+        yield "\n" + tuning.compare(before, model, home, slots)
     for home in held_homes:
         yield "\n" + report_home(model, home)

@@ -19,9 +19,10 @@ from trainer.nilm.network import Network, ProgressiveNetwork
 from trainer.nilm.recipe import Recipe
 from trainer.nilm.windows import Windows
 from wattlens.errors import WattlensError
+from wattlens.grid import DAY_SLOTS
 
 # A month of each other circuit is distraction enough, and a home may have fifty.
-_MOST_OTHER_SLOTS = 30 * 14_400
+_MOST_OTHER_SLOTS = 30 * DAY_SLOTS
 
 
 class Trained(NamedTuple):

@@ -12,8 +12,8 @@ from trainer.nilm.recipe import BUILT_IN
 from trainer.nilm.scores import Score, markdown, mean_score, score_home
 from wattlens.arrays import Bools, Floats
 from wattlens.errors import WattlensError
+from wattlens.grid import DAY_SLOTS
 
-_DAY_SLOTS = 14_400
 _COLUMNS = {"F1 before": 3, "F1 after": 3, "MAE W before": 1, "MAE W after": 1, "Always-off MAE W": 1}
 
 
@@ -37,13 +37,13 @@ def tuning_defaults(manifest: NilmManifest) -> dict[str, Any]:
 def last_days(home: Home, share: float) -> Bools:
     """The slots of the home's last whole days of readings: about `share` of them, and at least one."""
     known = np.flatnonzero(~np.isnan(home.mains_w))
-    days = len(known) / _DAY_SLOTS
+    days = len(known) / DAY_SLOTS
     if days < 1.9:
         raise WattlensError(
             f"{home.name} has {days:.1f} days of mains readings; fine-tuning needs 2, and 7 are better"
         )
     held_days = min(max(1, round(share * days)), round(days) - 1)
-    return np.arange(len(home.mains_w)) >= int(known[-held_days * _DAY_SLOTS])
+    return np.arange(len(home.mains_w)) >= int(known[-held_days * DAY_SLOTS])
 
 
 def without(home: Home, slots: Bools) -> Home:
@@ -74,7 +74,7 @@ def compare(before: NilmModel, after: NilmModel, home: Home, held: Bools) -> str
     for name, score in new.items():
         f1, mae_w = (old[name].f1, old[name].mae_w) if name in old else (np.nan, np.nan)
         rows.append((name, f1, score.f1, mae_w, score.mae_w, score.always_off_mae_w))
-    days = np.count_nonzero(held & ~np.isnan(home.mains_w)) / _DAY_SLOTS
+    days = np.count_nonzero(held & ~np.isnan(home.mains_w)) / DAY_SLOTS
     title = f"{home.name}, on its last {days:.0f} day(s), which were not trained on:"
     return "\n".join([title, markdown(_COLUMNS, rows), verdict(old, new)])
 

@@ -19,13 +19,13 @@ from trainer.nilm.scenes import SCENE_SLOTS, sources
 from trainer.nilm.truth import is_on
 from wattlens.arrays import Bools, Floats, Ints
 from wattlens.errors import WattlensError
-from wattlens.grid import SLOT_MS
+from wattlens.grid import DAY_SLOTS, SLOT_MS
 
 # Made beyond the window's end, so that a run cut off there is still labelled as a run.
 _MARGIN_SLOTS = 300
 # Real windows start on whole minutes, where slow meters' readings fall.
 _MINUTE_SLOTS = 10
-_YEAR_SLOTS = 365 * 14_400
+_YEAR_SLOTS = 365 * DAY_SLOTS
 _STEPS_PER_POOL = 2000
 _PERIODS_S = {6: 38, 8: 6, 10: 6, 15: 3, 20: 2, 30: 30, 60: 15}
 # How busy a household is in each hour, against its average.
